@@ -1,0 +1,1 @@
+"""The Kafka application: decoding, route, detect, snapshots, recovery and metrics."""

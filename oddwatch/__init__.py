@@ -1,0 +1,1 @@
+"""Anomaly detection for sensor readings on Kafka."""

@@ -1,0 +1,52 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# One element of a structured array. Kernels take it by reference and change it in place.
+Record: TypeAlias = Any
+
+# Division by zero gives inf or NaN, as in numpy, which spares a branch at each division.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _cache_folder() -> Path | None:
+    """A writable folder named after these sources, since numba misses edits to callees."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("oddwatch")
+    folder = Path(root, digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls, and keep its machine code between runs."""
+    # numba reads this setting while it decorates. The host program's own value is put back.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    try:
+        compiled = numba.njit(cache=CACHE_FOLDER is not None, nogil=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Called from Python, it runs as Python."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
