@@ -1,0 +1,45 @@
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: help demo test lint kafka bench
+
+help:
+	@echo "make demo   watch a simulated plant; needs only Python 3.11+"
+	@echo "make test   run every test, on a real broker where one is needed"
+	@echo "make lint   linter, formatter check, type checker, import rules"
+	@echo "make kafka  run a throwaway broker on 127.0.0.1:$(PORT); PORT= moves it"
+	@echo "make bench  run the benchmarks"
+
+demo: .venv/installed
+	@$(BIN)/oddwatch demo $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: .venv/installed-dev
+	@$(BIN)/python -m tests.broker --port $(PORT)
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.throughput
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oddwatch needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'
+	@$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing oddwatch into .venv ..." >&2
+	@$(INSTALL) . >&2
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing oddwatch and its development tools into .venv ..." >&2
+	@$(INSTALL) '.[dev]' >&2
+	@touch $@ .venv/installed
