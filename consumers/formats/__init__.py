@@ -1,0 +1,16 @@
+"""Bytes to readings. The names load on first use, so that reading the settings needs no numpy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from consumers.formats.decoder import Decoder
+    from consumers.formats.table import Decoded, Reject, Unavailable
+
+__all__ = ["Decoded", "Decoder", "Reject", "Unavailable"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{'decoder' if name == 'Decoder' else 'table'}"), name)

@@ -1,0 +1,7 @@
+"""How large a record may be. Past any of these it is rejected, and its neighbours are read."""
+
+MAX_RECORD_BYTES = 4 << 20
+MAX_DEPTH = 16
+MAX_FIELDS = 2000
+MAX_KEY_CHARACTERS = 1024
+MAX_NAME_CHARACTERS = 256

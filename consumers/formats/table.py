@@ -1,0 +1,80 @@
+"""What every format and file reader parses into, and what the rules make of it."""
+
+import reprlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators.readings import Readings
+
+Indexes = NDArray[np.int64]
+Floats = NDArray[np.float64]
+# JSON values, or an array where the parser knows the type: float64 or datetime64[us].
+Cells = list[Any] | NDArray[Any]
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 60
+_SHORT.maxlevel = 2
+quote = _SHORT.repr  # a user's value in a message: short, with control characters escaped
+
+
+class Unavailable(Exception):
+    """Something that decoding needs cannot be reached. Nothing was consumed: try again later."""
+
+
+class Reject(NamedTuple):
+    index: int  # type: ignore[assignment]  # of the message, or of the file's row
+    code: str  # one of a few, fit for a metric label
+    reason: str
+
+
+class Decoded(NamedTuple):
+    """Every message is either a source of rows or rejected, once, and never both."""
+
+    readings: Readings
+    sources: Indexes  # the message of each row, ascending
+    rejects: list[Reject]
+
+
+class Column(NamedTuple):
+    """The cells of one name. Columns are sparse, so that mixed records cost only their size."""
+
+    name: str
+    rows: Indexes  # ascending
+    cells: Cells
+    types: set[type]  # of the cells, when they are a list
+
+    @classmethod
+    def of(cls, name: str, rows: Indexes, cells: Cells) -> "Column":
+        return cls(name, rows, cells, set(map(type, cells)) if isinstance(cells, list) else set())
+
+
+@dataclass(slots=True)
+class Table:
+    """Named cells with no meaning yet. Rejecting a row rejects all rows of its source."""
+
+    sources: Indexes
+    columns: list[Column] = field(default_factory=list)
+    rejects: dict[int, Reject] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def reject(self, rows: Iterable[int], code: str, reason: str) -> None:
+        """The first reason given for a source is the one that stays."""
+        for row in rows:
+            source = int(self.sources[row])
+            self.rejects.setdefault(source, Reject(source, code, reason))
+
+
+class Origin(Protocol):
+    """Where rows came from, which gives a key and a time to those that hold none."""
+
+    def keys(self, sources: Indexes) -> list[str]:
+        """Empty where there is none."""
+
+    def times(self, sources: Indexes) -> Floats:
+        """Epoch seconds; NaN where there is none."""

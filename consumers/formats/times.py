@@ -1,0 +1,86 @@
+"""Cells as epoch seconds.
+
+Every time is a whole number of microseconds, so each spelling of an instant gives the same float.
+"""
+
+import math
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+
+from consumers.formats.cells import convert_each, number, numbers
+from consumers.formats.settings import ReadingSettings
+from consumers.formats.table import Column, Floats
+
+# A float holds every microsecond up to here: the years 1698 to 2242.
+MAX_SECONDS = 2.0**33
+
+_UNITS = ("s", "ms", "us", "ns")
+_MICROSECONDS = np.array([1e6, 1e3, 1.0, 1e-3])
+# 1e11 is the year 5138 in seconds and 1973 in milliseconds.
+_UNIT_STARTS = np.array([1e11, 1e14, 1e17])
+_ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
+
+
+class TimeReader:
+    def __init__(self, settings: ReadingSettings) -> None:
+        self._unit = settings.time_unit
+        self._format = settings.time_format
+        self._zone: tzinfo = UTC if settings.time_zone == "UTC" else ZoneInfo(settings.time_zone)
+
+    def read(self, column: Column) -> Floats:
+        """NaN where a cell is not a time."""
+        seconds = self._seconds(column)
+        return np.where(np.abs(seconds) < MAX_SECONDS, seconds, np.nan)
+
+    def _seconds(self, column: Column) -> Floats:
+        cells = column.cells
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
+            return cells.view(np.int64) / 1e6
+        if self._format is None:
+            if column.types <= {int, float}:
+                return self._from_epoch(numbers(column))
+            with suppress(msgspec.ValidationError):
+                moments = msgspec.convert(cells, _ZONED)
+                return np.fromiter(map(datetime.timestamp, moments), np.float64, len(cells))
+        seconds = convert_each(column, self._from_text)
+        if self._format is None and (unread := np.isnan(seconds)).any():
+            seconds[unread] = self._from_epoch(numbers(column))[unread]
+        return seconds
+
+    def _from_epoch(self, counts: Floats) -> Floats:
+        if self._unit == "auto":
+            scale = _MICROSECONDS[np.searchsorted(_UNIT_STARTS, np.abs(counts), side="right")]
+        else:
+            scale = _MICROSECONDS[_UNITS.index(self._unit)]
+        return np.rint(np.clip(counts, -1e30, 1e30) * scale) / 1e6
+
+    def _from_text(self, cell: Any) -> float:
+        moment = self._parse(str(cell).strip())
+        if moment is None:
+            return math.nan
+        if moment.tzinfo is None:
+            moment = datetime.combine(moment, moment.time(), self._zone)
+        return moment.timestamp()
+
+    def _parse(self, text: str) -> datetime | None:
+        if self._format is not None:
+            with suppress(ValueError):
+                return datetime.strptime(text, self._format)
+        return parse_iso(text)
+
+
+def parse_iso(text: str) -> datetime | None:
+    """ISO 8601, except that digits alone are a count since the epoch and not a date."""
+    try:
+        return msgspec.convert(text, datetime)
+    except msgspec.ValidationError:
+        pass
+    try:
+        return datetime.fromisoformat(text) if math.isnan(number(text)) else None
+    except ValueError:
+        return None
