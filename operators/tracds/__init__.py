@@ -1,0 +1,1 @@
+"""TRACDS: a Markov chain over the clusters of a stream (Hahsler and Dunham, SDM 2011)."""
