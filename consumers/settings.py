@@ -1,0 +1,131 @@
+"""Settings of the worker: where Kafka is, what to read, and the limits that it keeps."""
+
+import re
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+_ATOMIC = "results and offsets must commit together, in oddwatch's own transactions"
+_ORDERED = "a retry must neither repeat nor reorder records"
+
+# Client properties that exactly-once rests on, and why.
+RESERVED_PROPERTIES = {
+    "bootstrap.servers": "use the setting bootstrap_servers",
+    "metadata.broker.list": "use the setting bootstrap_servers",
+    "group.id": "the groups are named after the setting app_id",
+    "group.instance.id": "use the setting worker_id",
+    "transactional.id": "use the setting worker_id",
+    "enable.auto.commit": _ATOMIC,
+    "auto.commit.enable": _ATOMIC,
+    "enable.auto.offset.store": _ATOMIC,
+    "enable.idempotence": _ORDERED,
+    "acks": _ORDERED,
+    "request.required.acks": _ORDERED,
+    "isolation.level": "aborted records must stay hidden",
+    "auto.offset.reset": "a gap must be reported, not skipped; see the setting history_days",
+    "enable.partition.eof": "the worker needs to know where each partition ends",
+    "partition.assignment.strategy": "shards must stay with their worker through a rebalance",
+}
+
+
+class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
+    bootstrap_servers: Annotated[
+        str, Meta(min_length=1, description="Kafka brokers, as host:port, separated by commas.")
+    ] = "localhost:9092"
+    input: Annotated[
+        tuple[str, ...],
+        Meta(min_length=1, description="Topics to read. One that starts with ^ is a pattern."),
+    ] = ("readings",)
+    app_id: Annotated[
+        str,
+        Meta(
+            pattern=r"^[A-Za-z0-9._-]{1,200}\Z",
+            description="Names the output topics and consumer groups. "
+            "Workers with the same id share the work.",
+        ),
+    ] = "oddwatch"
+    http: Annotated[
+        str,
+        Meta(description="host:port of /metrics, /healthz and /readyz. Port 0 takes a free one."),
+    ] = "127.0.0.1:9464"
+    workers: Annotated[int, Meta(ge=1, le=256, description="Worker processes to run.")] = 1
+    worker_id: Annotated[
+        str | None,
+        Meta(
+            description="Unique among running workers and, for a quick restart, the same at each "
+            "start. By default it is made from the host name and the HTTP address."
+        ),
+    ] = None
+    shards: Annotated[
+        Annotated[int, Meta(ge=1, le=4096)] | None,
+        Meta(
+            description="How many parts the keys are divided into, and so the most workers that "
+            "can detect. Fixed at the first start, when it defaults to 12."
+        ),
+    ] = None
+    history_days: Annotated[
+        Annotated[float, Meta(ge=0.01)] | None,
+        Meta(description="How far back a partition is read the first time. By default, all of it."),
+    ] = None
+    max_series: Annotated[
+        int,
+        Meta(ge=1, description="Series that one worker holds before it refuses new keys."),
+    ] = 100_000
+    expire_days: Annotated[
+        float, Meta(gt=0, description="A key that sends nothing for this long is forgotten.")
+    ] = 30.0
+    commit_seconds: Annotated[
+        float,
+        Meta(ge=0.01, le=1, description="How long readings are gathered for one transaction."),
+    ] = 0.1
+    summary_seconds: Annotated[
+        float,
+        Meta(gt=0, description="Time between density summaries of a series that keeps reporting."),
+    ] = 60.0
+    metric_series: Annotated[
+        int,
+        Meta(ge=0, description="Series whose value, band and score one worker shows in /metrics."),
+    ] = 200
+    connect_seconds: Annotated[
+        float, Meta(gt=0, description="How long a command waits for Kafka when it starts.")
+    ] = 10.0
+    kafka: Annotated[
+        dict[str, str | int | float | bool],
+        Meta(description="librdkafka properties for every client, such as security.protocol."),
+    ] = {}
+
+    def __post_init__(self) -> None:
+        for name in self.kafka:
+            if reason := RESERVED_PROPERTIES.get(name.removeprefix("topic.")):
+                raise ValueError(f"the Kafka property {name} cannot be set: {reason}")
+        for topic in self.input:
+            _check_input(topic)
+            if topic in self.own_topics:
+                raise ValueError(f"input {topic} is a topic that oddwatch writes")
+        self.http_address()
+
+    def topic(self, role: str) -> str:
+        """The name of one of our topics, such as `anomalies` or `dead-letters`."""
+        return f"{self.app_id}.{role}"
+
+    @property
+    def own_topics(self) -> list[str]:
+        roles = ("anomalies", "densities", "dead-letters", "routed", "state")
+        return [self.topic(role) for role in roles]
+
+    def http_address(self) -> tuple[str, int]:
+        host, _, port = self.http.rpartition(":")
+        if not (host and port.isdecimal() and int(port) < 65536):
+            raise ValueError(f"http must be host:port, such as 127.0.0.1:9464, not {self.http!r}")
+        return host.strip("[]"), int(port)
+
+
+def _check_input(topic: str) -> None:
+    if topic.startswith("^"):
+        try:
+            re.compile(topic)
+        except re.error as error:
+            raise ValueError(f"input {topic!r} is not a valid pattern: {error}") from None
+    elif not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
+        raise ValueError(f"input {topic!r} is not a topic name, nor a pattern that starts with ^")
