@@ -1,0 +1,125 @@
+"""Local regions, and a plug-in bandwidth for each."""
+
+import math
+
+from operators.jit import Record, step
+from operators.lrkde.layout import MAX_REGIONS
+
+# The kernel is BELL_PEAK·(1 − z²/SUPPORT_SQUARED)⁸. It has unit variance and is close to a
+# Gaussian, but ends at 4.36 and needs no exponential.
+SUPPORT_SQUARED = 19.0
+BELL_PEAK = 0.38297
+ROUGHNESS = 0.2765  # the integral of its square
+
+_PILOT = 1.5
+_WIDEN = 1.4  # the table corrects the leading bias, so a wider kernel pays
+_MAX_CLIMBS = 12
+_BANDWIDTH_SLOPE = 0.25
+_WIDTH_SLOPE = 0.3
+_LONE_WEIGHT = 3.51
+_LONE_BANDWIDTH = 0.125  # of the distance to the nearest neighbour
+_FEW_KERNELS = 8
+
+
+@step
+def _median(work: Record, size: int) -> float:
+    """The lower median of the first few values of work["level"], which it reorders."""
+    values = work["level"]
+    for i in range(1, size):
+        value, j = values[i], i
+        while j > 0 and values[j - 1] > value:
+            values[j] = values[j - 1]
+            j -= 1
+        values[j] = value
+    return values[(size - 1) >> 1]
+
+
+@step
+def _log_shortfall(work: Record, start: int, stop: int, weight: float, h: float) -> float:
+    """ln(best / h), where best⁵ = R·W / Σ w·f″²/f under a pilot estimate a little wider than h."""
+    mean, variance, mass = work["mean"], work["variance"], work["mass"]
+    density, curvature = work["density"], work["tail"]
+    for i in range(start, stop):
+        density[i] = curvature[i] = 0.0
+    pilot = _PILOT * _PILOT * h * h
+    for j in range(work["smooth"]):
+        reach = SUPPORT_SQUARED * (pilot + variance[j])
+        outside = max(mean[start] - mean[j], mean[j] - mean[stop - 1])
+        if outside > 0.0 and outside * outside >= reach:
+            continue
+        # Lengths are in units of h, so that no power of them can overflow.
+        inverse = 1.0 / reach
+        narrow = h * h * inverse
+        height = mass[j] * BELL_PEAK * math.sqrt(SUPPORT_SQUARED * narrow)
+        for i in range(start, stop):
+            apart = mean[i] - mean[j]
+            u = min(apart * apart * inverse, 1.0)
+            square = (1.0 - u) * (1.0 - u)
+            sixth = height * square * square * square
+            density[i] += sixth * square
+            curvature[i] += sixth * narrow * (240.0 * u - 16.0)
+    bias = 1e-300
+    for i in range(start, stop):
+        bias += mass[i] * curvature[i] * curvature[i] / density[i]
+    return 0.2 * math.log(ROUGHNESS * weight / bias)
+
+
+@step
+def choose_bandwidths(kde: Record, work: Record) -> None:
+    """Give each smooth kernel a bandwidth, and a width that adds its own spread to that."""
+    mean, variance, mass = work["mean"], work["variance"], work["mass"]
+    bandwidth, width, nearest = work["bandwidth"], work["width"], work["nearest"]
+    size = work["smooth"]
+    regions = max(1, min(MAX_REGIONS, size // 4))
+    work["regions"] = regions
+    for region in range(regions):
+        start, stop = region * size // regions, (region + 1) * size // regions
+        weight = 0.0
+        for i in range(start, stop):
+            weight += mass[i]
+            work["level"][i - start] = variance[i]
+        spread = _median(work, stop - start)
+        for i in range(start + 1, stop):
+            work["level"][i - start - 1] = mean[i] - mean[i - 1]
+        gap = _median(work, stop - start - 1) if size > 1 else min(nearest[0], 1e100)
+
+        # Climb to the first fixed point. Later ones smooth real structure away.
+        floor = math.sqrt(max(0.0225 * gap * gap, 0.36 * gap * gap - spread, 1e-240))
+        h = max(floor, gap * min(2.0, 4.0 * (stop - start) / weight), gap * size / 128.0)
+        climb = before = 0.0
+        for _ in range(_MAX_CLIMBS):
+            shortfall = _log_shortfall(work, start, stop, weight, h)
+            if shortfall <= 0.0:
+                h *= math.exp(climb * shortfall / (before - shortfall) if climb else shortfall)
+                break
+            before, climb = shortfall, min(0.25 + shortfall, 0.6)
+            h *= math.exp(climb)
+        h = max(floor, _WIDEN * h)
+
+        for i in range(start, stop):
+            own = h
+            if mass[i] < _LONE_WEIGHT:
+                own = max(h, _LONE_BANDWIDTH * min(nearest[i], 1e100))
+            if size <= _FEW_KERNELS:
+                # Rare departures from a steady value say nothing of the space in between.
+                for j in range(kde["points"]):
+                    own = min(own, _LONE_BANDWIDTH * abs(mean[i] - kde["point"][j]))
+            bandwidth[i] = own
+            width[i] = math.sqrt(own * own + variance[i])
+        work["region_low"][region], work["region_high"][region] = mean[start], mean[stop - 1]
+        work["region_weight"][region], work["region_bandwidth"][region] = weight, h
+
+    # Both change slowly with distance, so that nothing wide can reach over something narrow.
+    for turn in range(2 * size - 2):
+        i = turn + 1 if turn < size - 1 else 2 * size - 3 - turn
+        j = i - 1 if turn < size - 1 else i + 1
+        apart = abs(mean[i] - mean[j])
+        bandwidth[i] = min(bandwidth[i], bandwidth[j] + _BANDWIDTH_SLOPE * apart)
+        own = math.sqrt(bandwidth[i] * bandwidth[i] + variance[i])
+        width[i] = min(own, width[i], width[j] + _WIDTH_SLOPE * apart)
+    for i in range(size):
+        # Nodes must be distinct floats, however far out the kernel lies.
+        resolution = 2e-15 * abs(mean[i])
+        width[i] = max(width[i], resolution)
+        bandwidth[i] = min(max(bandwidth[i], resolution), width[i])
+        variance[i] = width[i] * width[i] - bandwidth[i] * bandwidth[i]
