@@ -5,9 +5,10 @@ The radius grows a step at each new cluster and shrinks a little at every other 
 settles, in any units, where about one point in 70 starts a cluster. Most such clusters are the
 tail of a neighbour, and merge into it when their place is next needed.
 
-Weaknesses: a new cluster is therefore no anomaly in itself; its distance says more. A long wild
-period takes over the clusters, and gives them back only as it fades. Counts are float32, so
-fading must keep them below a million or so.
+Weaknesses: a new cluster is therefore no anomaly in itself; its distance says more. On a stream
+that is nearly always idle the radius fits the idling, so the rare activity falls outside it. A
+long wild period takes over the clusters, and gives them back only as it fades. Counts are
+float32, so fading must keep them below a million or so.
 
 Clusters are numbered by position. `learn` may give a position to another cluster; ids are for
 people, and are not reused.
@@ -55,8 +56,7 @@ def regimes_dtype(max_clusters: int, dimensions: int) -> np.dtype:
             ("weights", "f4", (max_clusters,)),  # in the chain's unit
             ("variances", "f4", (max_clusters,)),
             ("ids", "i8", (max_clusters,)),
-            # An even row length makes the record a whole number of 8-byte words.
-            ("counts", "f4", (max_clusters + 1, max_clusters + 2 - max_clusters % 2)),
+            ("counts", "f4", (max_clusters + 1, max_clusters + 1)),
         ]
     )
 
@@ -266,7 +266,8 @@ def _create(model: Record, point: np.ndarray, neighbour: int, distance: float) -
 
     cluster = cluster_count(model)
     if cluster == centres.shape[1]:
-        cluster = _expendable(model)
+        # The first radius is the gap that the first merge closes.
+        cluster = _expendable(model) if model["radius"] > 0.0 else NONE
         if cluster == NONE:
             cluster = _merge_closest(model)
         else:
@@ -322,7 +323,7 @@ def _merge_closest(model: Record) -> int:
     if weights[gone] > weights[kept]:
         kept, gone = gone, kept
     weights[kept] += weights[gone]
-    share = weights[gone] / weights[kept]
+    share = weights[gone] / weights[kept] if weights[gone] > 0.0 else 0.0
     gap = 0.0
     for dimension in range(centres.shape[0]):
         offset = centres[dimension, gone] - centres[dimension, kept]
