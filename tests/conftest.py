@@ -1,37 +1,41 @@
 """Fixtures for tests that need a real broker or public data."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.broker import BrokerUnavailable, Cluster, any_broker
+from tests.broker.jars import classpath
 
 
-def _enter(stack, make, advice=""):
+@contextmanager
+def _needing_a_broker(advice=""):
     """Without a broker a test is skipped, except in CI, where a skip would hide the gap."""
     try:
-        return stack.enter_context(make())
+        yield
     except BrokerUnavailable as error:
-        reason = f"{error}{advice}"
-    if os.environ.get("CI") == "true":
-        pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(f"{error}{advice}")
 
 
 @pytest.fixture(scope="session")
 def bootstrap():
     """The address of a broker that all tests share, so each must name its own topics."""
-    with ExitStack() as stack:
-        yield _enter(stack, any_broker, " Or start Docker, or set KAFKA_BOOTSTRAP_SERVERS.")
+    advice = " Or start Docker, or set KAFKA_BOOTSTRAP_SERVERS."
+    with _needing_a_broker(advice), any_broker() as address:
+        yield address
 
 
 @pytest.fixture
 def start_cluster():
     """Starts a local `Cluster` with the given options, for a test to break or configure."""
+    with _needing_a_broker():
+        classpath()
     with ExitStack() as stack:
-        yield lambda *args, **options: _enter(stack, lambda: Cluster(*args, **options))
+        yield lambda *args, **options: stack.enter_context(Cluster(*args, **options))
 
 
 @pytest.fixture(scope="session")

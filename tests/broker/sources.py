@@ -15,12 +15,12 @@ def any_broker() -> Iterator[str]:
     if address := os.environ.get("KAFKA_BOOTSTRAP_SERVERS"):
         yield address
     elif _docker_answers():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.community.kafka import KafkaContainer
 
         container = KafkaContainer(IMAGE).with_kraft()
         container.with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
         container.with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
-        container.with_bind_ports(container.port, ("127.0.0.1", None))
+        container.ports[str(container.port)] = ("127.0.0.1", None)
         with container:
             yield container.get_bootstrap_server()
     else:
