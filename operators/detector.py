@@ -1,0 +1,283 @@
+"""LR-KDE and TRACDS over many keys: what the worker, replay and the library all run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from operators import events, pipeline, state, summaries
+from operators.clocks import event_clock
+from operators.events import Event
+from operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
+from operators.inputs import as_readings
+from operators.readings import Readings
+from operators.rules import Rulebook
+from operators.settings import DetectionSettings
+from operators.table import TOO_MANY_FIELDS, Table
+
+DEFAULT_MAX_SERIES = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    events: list[Event]
+    refused: list[tuple[int, str]]  # a row, and why
+    late: int  # readings
+    slots: NDArray[np.int64]  # of each row's key; -1 if refused
+    # The rest are empty unless scores were asked for. For each row:
+    score: NDArray[np.float64]
+    alert: NDArray[np.bool_]
+    in_incident: NDArray[np.bool_]
+    # For each reading. The band is NaN in warm-up.
+    reading_score: NDArray[np.float64]
+    expected: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    warming_up: int  # series
+    ready: int
+    open_incidents: int
+    keys_in_incident: list[str]
+
+
+class Detector:
+    """Finds anomalies in the readings of many keys, and groups them into incidents.
+
+    Settings are given as keywords, as in `Detector(false_alarms_per_month=0.1)`. A key's events
+    depend on its own readings alone, however they are batched; only `silent` looks at a clock
+    that all keys share. Not safe for use from two threads at once.
+    """
+
+    def __init__(
+        self,
+        settings: DetectionSettings | None = None,
+        *,
+        max_series: int = DEFAULT_MAX_SERIES,
+        **options: Any,
+    ) -> None:
+        settings = settings or DetectionSettings()
+        if options:
+            try:
+                settings = msgspec.convert(msgspec.to_builtins(settings) | options, type(settings))
+            except msgspec.ValidationError as error:
+                raise ValueError(str(error)) from None
+        self.max_series = max_series
+        self._table = Table(Rulebook(settings))
+        self._outbox = np.zeros(1, OUTBOX)
+        self._recent_times = np.full(3, -np.inf)
+
+    @property
+    def settings(self) -> DetectionSettings:
+        return self._table.rulebook.settings
+
+    @property
+    def series_count(self) -> int:
+        return len(self._table.series)
+
+    def update(self, keys: Any, times: Any, values: Any) -> list[Event]:
+        """Score and learn readings, and return the events that they cause.
+
+        `keys` is one key or one for each row. `times` are epoch seconds or datetimes. `values` is
+        a column, a mapping or data frame of named columns, or a 2-D array. A value that is not
+        finite counts as missing. Raises ValueError if rows were refused for want of room.
+        """
+        results = self.process(as_readings(keys, times, values))
+        if results.refused:
+            raise RowsRefused(results)
+        return results.events
+
+    def process(
+        self, readings: Readings, clock: float | None = None, *, scores: bool = False
+    ) -> Results:
+        """`update` for columns that are already checked.
+
+        `clock` says when the rows arrived, and never decreases. Without it, the readings' own
+        times are the clock, and it ticks after the last row.
+        """
+        rows, cells = len(readings), len(readings.values)
+        key_slots, series_slots, refused = self._table.admit(readings, self.max_series)
+        arrivals = np.full(rows, clock or 0.0, np.float64)
+        if clock is None:
+            event_clock(readings.times, self._recent_times, arrivals)
+        utc_offsets = self._table.rulebook.utc_offsets(readings.times)
+        outcomes = np.zeros(rows if scores else 0, pipeline.OUTCOME)
+        bands = np.zeros(cells if scores else 0, pipeline.BAND)
+        # A key's rows run together, while its records are in the processor's cache.
+        order = np.argsort(key_slots.astype(np.uint16), kind="stable")  # 16 bits sort by radix
+        found, done = [], 0
+        self._outbox["late"] = 0
+        while done < rows:
+            done = pipeline.run(
+                self._store(),
+                order,
+                done,
+                key_slots,
+                readings.times,
+                arrivals,
+                clock is None,
+                utc_offsets,
+                readings.starts,
+                series_slots,
+                readings.values,
+                outcomes,
+                bands,
+            )
+            found += self._collect()
+        found.sort(key=lambda pair: pair[0])
+        emitted = [event for _, event in found]
+        if clock is None and rows:
+            emitted += self.tick(arrivals[-1])
+        return Results(
+            emitted,
+            [(row, self._refusal(cause)) for row, cause in refused],
+            int(self._outbox["late"][0]),
+            key_slots,
+            outcomes["score"],
+            outcomes["alert"],
+            outcomes["in_incident"],
+            bands["score"],
+            bands["expected"],
+            bands["low"],
+            bands["high"],
+        )
+
+    def tick(self, clock: float) -> list[Event]:
+        """Open `silent` for the keys that are overdue. An old or repeated tick changes nothing."""
+        index = self._table.keys.index[: len(self._table.keys.names)]
+        overdue = np.flatnonzero(clock - index["arrival"] > index["limit"]).tolist()
+        overdue.sort(key=self.key_at)
+        return [event for slot in overdue for event in self._review(slot, clock)]
+
+    def idle_keys(self, before_clock: float) -> list[str]:
+        """The keys whose last arrival was earlier than this."""
+        names = self._table.keys.names
+        idle = np.flatnonzero(self._table.keys.index["arrival"][: len(names)] < before_clock)
+        return sorted(key for slot in idle.tolist() if (key := names[slot]) is not None)
+
+    def forget(self, key: str) -> list[Event]:
+        """Drop all that is known of a key. Returns the events that close its open incidents."""
+        if key not in self:
+            return []
+        closed = self._review(self.slot(key), closing=True)
+        self._table.remove(key)
+        return closed
+
+    def configure(self, settings: DetectionSettings) -> None:
+        """Go on with other settings, and keep what was learned."""
+        self._table.apply(Rulebook(settings))
+        for slot in self._table.slot_of.values():
+            self._review(slot)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._table.slot_of
+
+    def keys(self) -> list[str]:
+        return list(self._table.slot_of)
+
+    def fields(self, key: str) -> list[str]:
+        return self._table.fields(self.slot(key))
+
+    def slot(self, key: str) -> int:
+        """A small number that stands for a key until it is forgotten."""
+        return self._table.slot_of[key]
+
+    def key_at(self, slot: int) -> str:
+        key = self._table.keys.names[slot]
+        if key is None:
+            raise KeyError(slot)
+        return key
+
+    def dump(self, key: str) -> bytes:
+        """All that is known of a key, as versioned bytes."""
+        table, slot = self._table, self.slot(key)
+        records = [table.series.raw(series).data for series in table.series_of[slot]]
+        own = table.keys.raw(slot).data
+        return state.pack(state.KeyState(state.STATE_VERSION, key, self.fields(key), own, records))
+
+    def load(self, packed: bytes) -> str:
+        """Take a key from `dump`, in place of what was known of it. Returns the key."""
+        saved, table = state.unpack(packed), self._table
+        if saved.key in self:
+            table.remove(saved.key)
+        slot = table.add_key(saved.key)
+        table.keys.raw(slot)[:] = saved.key_record
+        for field, record in zip(saved.fields, saved.series_records, strict=True):
+            series = table.add_series(saved.key, field)
+            table.series.raw(series)[:] = record
+        self._review(slot)
+        return saved.key
+
+    def summary(self, key: str, field: str = "value") -> dict[str, Any]:
+        """The density of a series, as published on the densities topic."""
+        table = self._table
+        slot = table.series_of[self.slot(key)][self.fields(key).index(field)]
+        rule = table.rulebook.rules[table.series.index["rule"][slot]]
+        return summaries.summary(key, field, table.series.records[slot : slot + 1], rule)
+
+    def latest(self, key: str) -> NDArray[np.void]:
+        """A `pipeline.STATUS` record for each of the key's fields: value, score and band."""
+        slots = np.array(self._table.series_of[self.slot(key)], np.int64)
+        statuses = np.zeros(len(slots), pipeline.STATUS)
+        pipeline.look(self._table.series.records, slots, statuses)
+        return statuses
+
+    def status(self) -> Status:
+        ready = int(self._table.series.index["ready"].sum())
+        opened = self._table.keys.index["open"]
+        troubled = [self.key_at(slot) for slot in np.flatnonzero(opened).tolist()]
+        return Status(self.series_count - ready, ready, int(opened.sum()), troubled)
+
+    def _store(self) -> tuple[NDArray[np.void], ...]:
+        keys, series, book = self._table.keys, self._table.series, self._table.rulebook
+        own = (keys.records, keys.index, series.records, series.index)
+        return (*own, book.rules, book.mutes, self._outbox)
+
+    def _review(self, slot: int, clock: float = -np.inf, closing: bool = False) -> list[Event]:
+        pipeline.review(self._store(), slot, float(clock), closing)
+        return [event for _, event in self._collect()]
+
+    def _collect(self) -> list[tuple[int, Event]]:
+        """Empty the outbox. Each event comes with its row."""
+        count = self._outbox["count"]
+        if not count[0]:
+            return []
+        raw = self._outbox["events"][0, : count[0]].tolist()
+        count[0] = 0
+        found = []
+        for row, slot, series, status, incident, now in raw:
+            field = None if series == NO_SERIES else self._table.series.names[series]
+            fields = self._table.fields(slot) if field is None else []
+            found.append(
+                (row, events.build(self.key_at(slot), field, fields, status, incident, now))
+            )
+        return found
+
+    def _refusal(self, cause: int) -> str:
+        if cause == TOO_MANY_FIELDS:
+            return f"the key would have more than {MAX_FIELDS} fields"
+        return "the key is new, and the limit on series (max_series) is reached"
+
+
+class RowsRefused(ValueError):
+    """Some rows found no room. The others were processed, and `events` holds what they caused."""
+
+    def __init__(self, results: Results) -> None:
+        row, cause = results.refused[0]
+        super().__init__(
+            f"{len(results.refused)} rows were refused, the first being {row}: {cause}"
+        )
+        self.events = results.events
+
+
+def compile_kernels() -> None:
+    """Compile, or load from the cache, all that a worker will call."""
+    detector = Detector()
+    detector.update("key", [0.0, 1.0], [0.0, 1.0])
+    detector.summary("key")
+    detector.latest("key")
+    detector.forget("key")

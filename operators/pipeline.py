@@ -1,0 +1,149 @@
+"""The operators in order, over a batch of rows."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators import silence, views
+from operators.incidents import NO_SERIES, NONE, end, has_room
+from operators.jit import Record, kernel, step
+from operators.rules import muting
+from operators.series import watch
+
+OUTCOME = np.dtype([("score", "f8"), ("alert", "?"), ("in_incident", "?")], align=True)
+BAND = np.dtype([("score", "f8"), ("expected", "f8"), ("low", "f8"), ("high", "f8")])
+STATUS = np.dtype(
+    [
+        ("ready", "?"),
+        ("open", "?"),
+        ("value", "f8"),
+        ("score", "f8"),
+        ("expected", "f8"),
+        ("low", "f8"),
+        ("high", "f8"),
+    ],
+    align=True,
+)
+LN10 = math.log(10)
+
+
+@step
+def _index_silence(key: Record, entry: Record, rule: Record, mutes: NDArray[np.void]) -> None:
+    entry["arrival"] = key["silence"]["arrival"]
+    entry["limit"] = silence.limit_seconds(key["silence"], rule, mutes)
+    if key["silence"]["incident"]["kind"] != NONE:
+        entry["limit"] = math.inf
+
+
+@kernel
+def run(
+    store: tuple[NDArray[np.void], ...],
+    order: NDArray[np.int64],
+    first: int,
+    key_slots: NDArray[np.int64],
+    times: NDArray[np.float64],
+    arrivals: NDArray[np.float64],
+    on_event_time: bool,
+    utc_offsets: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    series_slots: NDArray[np.int64],
+    values: NDArray[np.float64],
+    outcomes: NDArray[np.void],
+    bands: NDArray[np.void],
+) -> int:
+    """Process the rows `order[first:]` until the outbox is full. Returns where to go on.
+
+    `outcomes` and `bands` are filled in unless they are empty.
+    """
+    keys, key_index, all_series, series_index, rules, mutes, outboxes = store
+    outbox = outboxes[0]
+    for at in range(first, len(order)):
+        row = order[at]
+        if key_slots[row] < 0:
+            continue
+        if not has_room(outbox, starts[row + 1] - starts[row]):
+            return at
+        key, entry, time = keys[key_slots[row]], key_index[key_slots[row]], times[row]
+        key_rule = rules[entry["rule"]]
+        key_offset = utc_offsets[key_rule["zone"], row]
+        outbox["row"], outbox["key"] = row, key_slots[row]
+        entry["open"] -= key["silence"]["incident"]["kind"] != NONE
+        silence.hear(key["silence"], key_rule, mutes, time, arrivals[row], on_event_time, outbox)
+        key["silence"]["utc_offset"] = key_offset
+        _index_silence(key, entry, key_rule, mutes)
+
+        score, outbox["opened"] = 0.0, 0
+        for cell in range(starts[row], starts[row + 1]):
+            series, link = all_series[series_slots[cell]], series_index[series_slots[cell]]
+            rule = rules[link["rule"]]
+            utc_offset = utc_offsets[rule["zone"], row]
+            outbox["series"] = series_slots[cell]
+            entry["open"] -= series["incident"]["kind"] != NONE
+            muted = muting(rule, mutes, time, utc_offset)
+            watch(series, rule, muted, time, utc_offset, values[cell], len(bands) > 0, outbox)
+            entry["open"] += series["incident"]["kind"] != NONE
+            link["ready"] = views.is_ready(series["views"])
+            score = max(score, series["score"])
+            if len(bands):
+                band, now = bands[cell], outbox["now"]
+                band["score"] = series["score"] / LN10
+                band["expected"], band["low"], band["high"] = (
+                    now["expected"],
+                    now["low"],
+                    now["high"],
+                )
+
+        if len(outcomes):
+            outcome = outcomes[row]
+            outcome["score"] = score / LN10
+            outcome["alert"], outcome["in_incident"] = outbox["opened"] > 0, entry["open"] > 0
+    return len(order)
+
+
+@kernel
+def review(store: tuple[NDArray[np.void], ...], slot: int, clock: float, closing: bool) -> None:
+    """Bring a key's index up to date, and open its silence if that is due by `clock`.
+
+    With `closing`, end all of its incidents instead.
+    """
+    keys, key_index, all_series, series_index, rules, mutes, outboxes = store
+    key, entry, outbox = keys[slot], key_index[slot], outboxes[0]
+    rule, quiet = rules[entry["rule"]], key["silence"]
+    outbox["row"], outbox["key"], outbox["series"] = 0, slot, NO_SERIES
+    _index_silence(key, entry, rule, mutes)
+    if clock - entry["arrival"] > entry["limit"]:
+        silence.report(quiet, quiet["clock"]["time"], entry["limit"], outbox)
+        entry["limit"] = math.inf
+
+    entry["open"] = _tally(quiet["incident"], closing, outbox)
+    outbox["series"] = entry["first"]
+    for _ in range(entry["fields"]):
+        series, link = all_series[outbox["series"]], series_index[outbox["series"]]
+        entry["open"] += _tally(series["incident"], closing, outbox)
+        link["ready"] = views.is_ready(series["views"])
+        outbox["series"] = link["next"]
+
+
+@step
+def _tally(incident: Record, closing: bool, outbox: Record) -> int:
+    if closing and incident["kind"] != NONE:
+        outbox["now"] = incident["first"]
+        outbox["now"]["time"] = incident["last_time"]
+        end(incident, outbox)
+    return int(incident["kind"] != NONE)
+
+
+@kernel
+def look(
+    all_series: NDArray[np.void],
+    slots: NDArray[np.int64],
+    statuses: NDArray[np.void],
+) -> None:
+    """The last reading of each of these series, with its score and the band expected next."""
+    for i in range(len(slots)):
+        series, status = all_series[slots[i]], statuses[i]
+        status["ready"] = views.is_ready(series["views"])
+        status["open"] = series["incident"]["kind"] != NONE
+        status["value"], status["score"] = series["value"], series["score"] / LN10
+        views.band(series["views"], series["trend"], status)

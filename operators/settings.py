@@ -1,0 +1,126 @@
+"""What users may tell the detector. None of it is needed."""
+
+import re
+from datetime import datetime, time
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import Meta, Struct
+
+Direction = Literal["both", "up", "down"]
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Duration = float | str
+Rate = Annotated[float, Meta(ge=1e-6, le=1e6)]
+Amount = Annotated[float, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=1)]
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def seconds(duration: Duration) -> float:
+    """A duration given as seconds, or as text such as `90s`, `15m`, `12h`, `30d` or `2w`."""
+    match = re.fullmatch(r"(\d+\.?\d*) ?([smhdw]?)", str(duration).strip())
+    if match is None or float(match[1]) == 0:
+        raise ValueError(f"{duration!r} is not a duration such as 90s, 15m, 12h, 30d or 2w")
+    return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+
+
+def _check(settings: "DetectionSettings | Override") -> None:
+    for duration in (settings.window, settings.silent_after):
+        if duration is not None:
+            seconds(duration)
+    if settings.cycle_time_zone is not None:
+        try:
+            ZoneInfo(settings.cycle_time_zone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(
+                f"{settings.cycle_time_zone!r} is not a time zone such as Europe/Berlin"
+            ) from None
+
+
+class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Series chosen by shell-style patterns."""
+
+    key: Annotated[str, Meta(description="Pattern of the keys, such as `pump-*`.")] = "*"
+    field: Annotated[str, Meta(description="Pattern of the fields.")] = "*"
+
+
+class Override(Selection, frozen=True, kw_only=True):
+    """Other settings for some series. Where several match, the later one wins."""
+
+    false_alarms_per_month: Rate | None = None
+    min_deviation: Amount | None = None
+    direction: Direction | None = None
+    window: Duration | None = None
+    freeze_after: Count | None = None
+    silent_after: Duration | None = None
+    cycle_time_zone: str | None = None
+
+    def __post_init__(self) -> None:
+        _check(self)
+
+
+class Mute(Selection, frozen=True, kw_only=True):
+    """A period in which no incident opens: once, or on given days."""
+
+    start: Annotated[
+        datetime | time,
+        Meta(description="A date and time, or a time of day for a mute that repeats."),
+    ]
+    end: Annotated[datetime | time, Meta(description="Of the same sort as `start`.")]
+    days: Annotated[
+        tuple[Weekday, ...],
+        Meta(description="The days on which a repeating mute starts. Empty means every day."),
+    ] = ()
+    learn: Annotated[bool, Meta(description="Whether muted readings are learned.")] = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.start, datetime) and isinstance(self.end, datetime):
+            if self.days:
+                raise ValueError("a mute with dates takes no days")
+            if (self.start.tzinfo is None) != (self.end.tzinfo is None):
+                raise ValueError("give a mute's start and end both with an offset or both without")
+            if self.end <= self.start:
+                raise ValueError("a mute must end after it starts")
+        elif isinstance(self.start, datetime) or isinstance(self.end, datetime):
+            raise ValueError("a mute's start and end must both be dates or both be times of day")
+        elif self.start.tzinfo or self.end.tzinfo:
+            raise ValueError("a mute's time of day takes no offset: it is read in cycle_time_zone")
+
+
+class DetectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    false_alarms_per_month: Annotated[
+        Rate, Meta(description="Sensitivity: the false incidents a month allowed for each series.")
+    ] = 1.0
+    min_deviation: Annotated[
+        Amount,
+        Meta(description="A reading nearer than this to its expected value is never an outlier."),
+    ] = 0.0
+    direction: Annotated[
+        Direction, Meta(description="Report only rises (`up`) or only falls (`down`).")
+    ] = "both"
+    window: Annotated[
+        Duration | None,
+        Meta(description="How long readings are remembered, such as `7d`. Chosen if unset."),
+    ] = None
+    freeze_after: Annotated[
+        Count | None,
+        Meta(description="Freeze the baseline: a series learns this many readings and no more."),
+    ] = None
+    silent_after: Annotated[
+        Duration | None,
+        Meta(description="How long a key may send nothing, such as `10m`. Learned if unset."),
+    ] = None
+    cycle_time_zone: Annotated[
+        str, Meta(description="The time zone that daily and weekly cycles and mutes follow.")
+    ] = "UTC"
+    emit_ongoing: Annotated[
+        bool, Meta(description="Also emit each outlying reading of an incident, as `ongoing`.")
+    ] = False
+    overrides: Annotated[
+        tuple[Override, ...], Meta(description="Other settings for some keys and fields.")
+    ] = ()
+    mutes: Annotated[tuple[Mute, ...], Meta(description="Periods without incidents.")] = ()
+
+    def __post_init__(self) -> None:
+        _check(self)

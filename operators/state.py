@@ -1,0 +1,64 @@
+"""All that is kept of a key, and its form as bytes."""
+
+import msgspec
+import numpy as np
+
+from operators.clocks import CLOCK
+from operators.counters import TREND
+from operators.incidents import INCIDENT
+from operators.silence import SILENCE
+from operators.stuck import RUNS
+from operators.views import VIEWS
+
+# Raise this with any change to the two records below, and migrate the old layout in `unpack`.
+STATE_VERSION = 1
+
+# Neither has padding, and all zeros is a series or key of which nothing is known.
+SERIES = np.dtype(
+    [
+        ("value", "f8"),  # the last reading and its score
+        ("score", "f8"),
+        ("clock", CLOCK),
+        ("trend", TREND),
+        ("runs", RUNS),
+        ("incident", INCIDENT),
+        ("views", VIEWS),
+    ]
+)
+KEY = np.dtype([("silence", SILENCE)])
+
+
+class StateError(ValueError):
+    """Saved state that cannot be used."""
+
+
+class KeyState(msgspec.Struct, frozen=True):
+    version: int
+    key: str
+    fields: list[str]
+    key_record: memoryview
+    series_records: list[memoryview]
+
+
+class _Version(msgspec.Struct):
+    version: int
+
+
+def pack(state: KeyState) -> bytes:
+    return msgspec.msgpack.encode(state)
+
+
+def unpack(packed: bytes) -> KeyState:
+    try:
+        version = msgspec.msgpack.decode(packed, type=_Version).version
+        if version != STATE_VERSION:
+            raise StateError(
+                f"state version {version} is unknown; this release has {STATE_VERSION}"
+            )
+        state = msgspec.msgpack.decode(packed, type=KeyState)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise StateError(f"the state is damaged: {error}") from None
+    sizes = [len(record) for record in (state.key_record, *state.series_records)]
+    if sizes != [KEY.itemsize] + [SERIES.itemsize] * len(set(state.fields)):
+        raise StateError("the state is damaged: its records have the wrong size")
+    return state

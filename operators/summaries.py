@@ -1,0 +1,28 @@
+"""The density of a series, as it is published."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators import views
+from operators.counters import COUNTER
+from operators.events import SCHEMA, iso_time
+from operators.jit import Record
+from operators.lrkde.summary import summarise
+from operators.series import window_seconds
+
+
+def summary(key: str, field: str, records: NDArray[np.void], rule: Record) -> dict[str, Any]:
+    """Of the one series in `records`. For a counter, the density is that of its rate."""
+    series = records[0]
+    return {
+        "schema": SCHEMA,
+        "key": key,
+        "field": field,
+        "time": iso_time(float(series["clock"]["time"])),
+        "window": float(window_seconds(rule, series["clock"]["cadence"])),
+        "state": "ready" if views.is_ready(series["views"]) else "warming_up",
+        "measure": "rate_per_second" if series["trend"]["sort"] == COUNTER else "value",
+        **summarise(records["views"]["densities"][:, views.LEVEL]),
+    }

@@ -1,0 +1,210 @@
+"""Where each key and each series keeps its record."""
+
+import hashlib
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators.incidents import MAX_FIELDS
+from operators.jit import kernel
+from operators.readings import Readings
+from operators.rules import Rulebook
+from operators.state import KEY, SERIES
+
+FREE = -1
+TOO_MANY_SERIES, TOO_MANY_FIELDS = -1, -2
+
+# Small records beside the large ones, so that look-ups and scans stay in the processor's cache.
+# A key's series form a list, in the order in which its fields first came.
+KEY_INDEX = np.dtype(
+    [
+        ("first", "i4"),
+        ("fields", "i4"),
+        ("rule", "i4"),
+        ("open", "i4"),  # incidents
+        ("arrival", "f8"),
+        ("limit", "f8"),  # seconds after the arrival at which the key falls silent
+    ]
+)
+SERIES_INDEX = np.dtype(
+    [
+        ("name_hash", "i8"),
+        ("next", "i4"),
+        ("key", "i4"),
+        ("rule", "i4"),
+        ("position", "i2"),
+        ("ready", "i2"),
+    ]
+)
+
+
+@lru_cache(maxsize=4 * MAX_FIELDS)
+def _hash(field: str) -> int:
+    return int.from_bytes(hashlib.blake2b(field.encode(), digest_size=8).digest(), signed=True)
+
+
+@kernel
+def _find_series(
+    key_index: NDArray[np.void],
+    series_index: NDArray[np.void],
+    key_slots: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    fields: NDArray[np.int32],
+    hashes: NDArray[np.int64],
+    series_slots: NDArray[np.int64],
+    first_row: int,
+) -> int:
+    """Fill in the slot of each reading, up to and including the first row with a new series."""
+    for row in range(first_row, len(key_slots)):
+        if key_slots[row] == FREE:
+            return row
+        first = slot = key_index[key_slots[row]]["first"]
+        complete = True
+        for cell in range(starts[row], starts[row + 1]):
+            # Fields nearly always come in the same order, so the search goes on where it stopped.
+            series_slots[cell] = FREE
+            for _ in range(key_index[key_slots[row]]["fields"]):
+                tried, slot = slot, series_index[slot]["next"]
+                if slot == FREE:
+                    slot = first
+                if series_index[tried]["name_hash"] == hashes[fields[cell]]:
+                    series_slots[cell] = tried
+                    break
+            complete = complete and series_slots[cell] != FREE
+        if not complete:
+            return row
+    return len(key_slots)
+
+
+class _Slots:
+    """Records that are handed out by number and used again."""
+
+    def __init__(self, record: np.dtype[Any], index: np.dtype[Any]) -> None:
+        self.records = np.zeros(0, record)
+        self.index = np.zeros(0, index)
+        self.names: list[str | None] = []
+        self._free: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self.names) - len(self._free)
+
+    def take(self, name: str) -> int:
+        if self._free:
+            slot = self._free.pop()
+            self.names[slot] = name
+            return slot
+        slot = len(self.names)
+        self.names.append(name)
+        if slot == len(self.records):
+            # In place, so that growing never holds two copies. No view outlives a call.
+            self.records.resize(slot + slot // 16 + 4, refcheck=False)
+            self.index.resize(len(self.records), refcheck=False)
+        return slot
+
+    def release(self, slot: int) -> None:
+        self.raw(slot)[:] = 0
+        self.index[slot] = 0
+        self.names[slot] = None
+        self._free.append(slot)
+
+    def raw(self, slot: int) -> NDArray[np.uint8]:
+        return self.records[slot : slot + 1].view(np.uint8)
+
+
+class Table:
+    def __init__(self, rulebook: Rulebook) -> None:
+        self.keys = _Slots(KEY, KEY_INDEX)
+        self.series = _Slots(SERIES, SERIES_INDEX)
+        self.slot_of: dict[str, int] = {}
+        self.series_of: dict[int, list[int]] = {}
+        self.rulebook = rulebook
+
+    def add_key(self, key: str) -> int:
+        slot = self.slot_of[key] = self.keys.take(key)
+        self.keys.index[slot] = (FREE, 0, self.rulebook.find(key, None), 0, 0.0, np.inf)
+        self.series_of[slot] = []
+        return slot
+
+    def add_series(self, key: str, field: str) -> int:
+        key_slot = self.slot_of[key]
+        siblings = self.series_of[key_slot]
+        slot = self.series.take(field)
+        rule = self.rulebook.find(key, field)
+        self.series.index[slot] = (_hash(field), FREE, key_slot, rule, len(siblings), False)
+        if siblings:
+            self.series.index["next"][siblings[-1]] = slot
+        else:
+            self.keys.index["first"][key_slot] = slot
+        siblings.append(slot)
+        self.keys.index["fields"][key_slot] = len(siblings)
+        return slot
+
+    def remove(self, key: str) -> None:
+        key_slot = self.slot_of.pop(key)
+        for slot in self.series_of.pop(key_slot):
+            self.series.release(slot)
+        self.keys.release(key_slot)
+        self.keys.index["limit"][key_slot] = np.inf
+
+    def fields(self, key_slot: int) -> list[str]:
+        return [str(self.series.names[slot]) for slot in self.series_of[key_slot]]
+
+    def apply(self, rulebook: Rulebook) -> None:
+        self.rulebook = rulebook
+        for key, key_slot in self.slot_of.items():
+            self.keys.index["rule"][key_slot] = rulebook.find(key, None)
+            for slot in self.series_of[key_slot]:
+                self.series.index["rule"][slot] = rulebook.find(key, self.series.names[slot])
+
+    def admit(
+        self, readings: Readings, max_series: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], list[tuple[int, int]]]:
+        """The slot of each row's key and of each reading's series, and the rows refused and why."""
+        keys, starts, names = readings.keys, readings.starts, readings.field_names
+        try:
+            key_slots = np.fromiter(map(self.slot_of.__getitem__, keys), np.int64, len(keys))
+            rows_of_new = {}
+        except KeyError:
+            key_slots = np.array([self.slot_of.get(key, FREE) for key in keys], np.int64)
+            rows_of_new = _rows_by_key(keys, np.flatnonzero(key_slots == FREE))
+        hashes = np.fromiter(map(_hash, names), np.int64, len(names))
+        series_slots = np.empty(len(readings.values), np.int64)
+        refused: list[tuple[int, int]] = []
+        row = -1
+        while True:
+            row = _find_series(
+                self.keys.index,
+                self.series.index,
+                key_slots,
+                starts,
+                readings.fields,
+                hashes,
+                series_slots,
+                row + 1,
+            )
+            if row == len(keys):
+                return key_slots, series_slots, refused
+            key, cells = keys[row], range(starts[row], starts[row + 1])
+            is_new = key_slots[row] == FREE
+            missing = [cell for cell in cells if is_new or series_slots[cell] == FREE]
+            known = 0 if is_new else len(self.series_of[int(key_slots[row])])
+            if known + len(missing) > MAX_FIELDS:
+                refused.append((row, TOO_MANY_FIELDS))
+                key_slots[row] = FREE
+            elif is_new and len(self.series) >= max_series:
+                refused.append((row, TOO_MANY_SERIES))
+            else:
+                if is_new:
+                    rows = np.array(rows_of_new[key])
+                    key_slots[rows[rows >= row]] = self.add_key(key)
+                for cell in missing:
+                    series_slots[cell] = self.add_series(key, names[readings.fields[cell]])
+
+
+def _rows_by_key(keys: list[str], rows: NDArray[np.intp]) -> dict[str, list[int]]:
+    grouped: dict[str, list[int]] = {}
+    for row in rows.tolist():
+        grouped.setdefault(keys[row], []).append(row)
+    return grouped
