@@ -1,0 +1,61 @@
+"""The command line: which commands there are, and how each one ends."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from consumers.errors import Failure, SettingsError
+from oddwatch.terminal import say
+
+# Each is a function of that name, in a module of that name in oddwatch.commands.
+COMMANDS = (
+    "run",
+    "replay",
+    "produce",
+    "tail",
+)
+
+app = typer.Typer(
+    help="Anomaly detection for sensor readings on Kafka.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Plain help is quicker, and a plain traceback shows no variables, which may hold secrets.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in COMMANDS:
+    app.command()(getattr(import_module(f"oddwatch.commands.{_name}"), _name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            print("oddwatch", version("oddwatch"))
+        except PackageNotFoundError:
+            print("oddwatch (not installed)")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # We do no linear algebra, and its idle threads would spin at start-up.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="oddwatch")
+    except (SettingsError, Failure, OSError) as error:
+        say(f"oddwatch: {error}")
+        sys.exit(2 if isinstance(error, SettingsError) else 1)

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from typer import Option
+
+from oddwatch.commands import options
+from oddwatch.signals import stop_on_signals
+
+
+def run(
+    config: options.Config = None,
+    bootstrap_servers: options.BootstrapServers = None,
+    input: options.Input = None,
+    app_id: options.AppId = None,
+    http: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Serves metrics and health.  [default: 127.0.0.1:9464]"),
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Worker processes.  [default: 1]")
+    ] = None,
+    key: options.Key = None,
+    time: options.Time = None,
+    fields: options.Fields = None,
+    ignore: options.Ignore = None,
+) -> None:
+    """Watch topics of readings, and report incidents.
+
+    A first start learns from the topics' history. Repeat --input for several topics.
+    """
+    flags = dict(locals())
+    stop = stop_on_signals()
+    from oddwatch.settings import load_settings
+
+    settings = load_settings(**flags)
+    from consumers.worker import run_worker
+
+    run_worker(settings.worker, settings.reading, settings.detection, stop)

@@ -1,0 +1,32 @@
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from oddwatch.commands import options
+from oddwatch.signals import stop_on_signals
+from oddwatch.terminal import describe, print_json
+
+
+def tail(
+    config: options.Config = None,
+    bootstrap_servers: options.BootstrapServers = None,
+    app_id: options.AppId = None,
+    new: Annotated[bool, Option("--new", help="Skip the events so far.")] = False,
+    follow: Annotated[bool, Option(help="Wait for more events, or stop at the last.")] = True,
+    as_json: Annotated[
+        bool | None,
+        Option("--json/--text", help="JSON lines, or text.  [default: text on a terminal]"),
+    ] = None,
+) -> None:
+    """Show the incidents so far, and follow new ones."""
+    stop = stop_on_signals()
+    from oddwatch.settings import load_settings
+    from oddwatch.tail import read_events
+
+    worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker
+    for events in read_events(worker, stop, history=not new, follow=follow):
+        if not sys.stdout.isatty() if as_json is None else as_json:
+            print_json(events)
+        else:
+            print(*map(describe, events), sep="\n", flush=True)

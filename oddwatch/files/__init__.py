@@ -1,0 +1,1 @@
+"""Files of readings. A reader parses a file into the tables that records also become."""

@@ -1,0 +1,33 @@
+"""Readings as flat JSON records that decode, under the same settings, to the same readings."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from consumers.formats.rules import Rules
+from operators.readings import Readings
+
+_encode = msgspec.json.Encoder().encode
+
+
+def encode_records(readings: Readings, rules: Rules) -> Iterator[tuple[str, bytes]]:
+    """Each row's key and record. Both key and time are spelt out, whatever the file had."""
+    identify, time_name = cache(rules.identify), rules.time_name
+    names = map(readings.field_names.__getitem__, readings.fields.tolist())
+    cells = zip(names, readings.values.tolist(), strict=True)
+    counts = np.diff(readings.starts).tolist()
+    for key, time, count in zip(readings.keys, _iso(readings.times), counts, strict=True):
+        record: dict[str, Any] = {**identify(key), time_name: time}
+        record.update(islice(cells, count))
+        yield key, _encode(record)
+
+
+def _iso(times: np.ndarray) -> list[str]:
+    # Scaling the fraction alone keeps the last microsecond of late years.
+    whole = np.floor(times)
+    micros = whole.astype(np.int64) * 1_000_000 + np.rint((times - whole) * 1e6).astype(np.int64)
+    return np.datetime_as_string(micros.view("datetime64[us]"), timezone="UTC").tolist()

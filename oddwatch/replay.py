@@ -1,0 +1,57 @@
+"""The worker's detector, fed from files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from oddwatch.files import scores
+from oddwatch.files.progress import for_each_file
+from oddwatch.files.reader import Batch, FileReader
+from oddwatch.files.source import Source
+from oddwatch.settings import Settings
+from oddwatch.terminal import counted, print_json
+from operators.detector import Detector
+
+
+def replay_files(sources: Sequence[Source], settings: Settings, folder: Path | None) -> None:
+    """Writes scores to `folder`, if there is one."""
+    if folder:
+        scores.check_folder(folder, sources)
+    for_each_file(sources, settings.reading, _Replay(settings, folder).replay)
+
+
+class _Replay:
+    """A key's model carries over from file to file, as from one day's export to the next.
+
+    A file that names no keys is a sensor with a timeline of its own. It gets a detector to itself,
+    so that the dates in another file cannot make it look silent.
+    """
+
+    def __init__(self, settings: Settings, folder: Path | None) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._shared = self._new_detector()
+
+    def _new_detector(self) -> Detector:
+        return Detector(self._settings.detection, max_series=self._settings.worker.max_series)
+
+    def replay(self, reader: FileReader, batches: Iterator[Batch]) -> str:
+        detector, file = None, None
+        incidents = late = 0
+        with ExitStack() as stack:
+            for batch in batches:
+                if detector is None and len(batch.readings):
+                    alone = set(batch.readings.keys) == {reader.source.key}
+                    detector = self._new_detector() if alone else self._shared
+                results = (detector or self._shared).process(
+                    batch.readings, scores=self._folder is not None
+                )
+                print_json(results.events)
+                incidents += sum(event["status"] == "open" for event in results.events)
+                late += results.late
+                for row, reason in results.refused:
+                    reader.reject(int(batch.sources[row]), "refused", reason)
+                if self._folder:
+                    file = file or stack.enter_context(scores.create(self._folder, reader.source))
+                    scores.write(file, batch, results.score, results.alert, results.in_incident)
+        return counted(incidents, "incident") + (f", {late:,} out of order" if late else "")
