@@ -12,10 +12,12 @@ from oddwatch.terminal import say
 
 # Each is a function of that name, in a module of that name in oddwatch.commands.
 COMMANDS = (
+    "demo",
     "run",
     "replay",
     "produce",
     "tail",
+    "simulate",
 )
 
 app = typer.Typer(

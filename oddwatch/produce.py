@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
@@ -21,26 +21,34 @@ from oddwatch.terminal import counted
 
 
 def produce_files(sources: Sequence[Source], settings: Settings, stop: threading.Event) -> None:
-    topics = settings.worker.input
-    if len(topics) > 1 or topics[0].startswith("^"):
-        raise SettingsError("Readings can be sent to one topic only. Name it with --input.")
-    admin = clients.connect(settings.worker, stop.is_set)
-    sender = _Sender(settings, topics[0], stop)
-    sender.find_topic(admin)
-    for_each_file(sources, settings.reading, sender.send)
+    sender, rules = Sender(settings.worker, stop), Rules(settings.reading)
+
+    def send_file(reader: FileReader, batches: Iterator[Batch]) -> str:
+        sent = 0
+        try:
+            for batch in batches:
+                sender.send(encode_records(batch.readings, rules))
+                sent += len(batch.readings)
+        finally:
+            sender.flush()
+        return f"sent {counted(sent, 'record')} to {sender.topic}"
+
+    for_each_file(sources, settings.reading, send_file)
 
 
-class _Sender:
+class Sender:
     """A row's key is its Kafka key, so each key's rows reach one partition, in order."""
 
-    def __init__(self, settings: Settings, topic: str, stop: threading.Event) -> None:
-        self._worker: WorkerSettings = settings.worker
-        self._rules = Rules(settings.reading)
-        self._topic = topic
+    def __init__(self, worker: WorkerSettings, stop: threading.Event) -> None:
+        if len(worker.input) > 1 or worker.input[0].startswith("^"):
+            raise SettingsError("Readings can be sent to one topic only. Name it with --input.")
+        admin = clients.connect(worker, stop.is_set)
+        self._worker = worker
+        self.topic = worker.input[0]
         self._stop = stop
         self._errors: list[KafkaError] = []
         self._producer = clients.producer(
-            settings.worker,
+            worker,
             {
                 "linger.ms": 20,
                 "message.timeout.ms": 60_000,
@@ -50,8 +58,9 @@ class _Sender:
                 "on_delivery": lambda error, _: self._errors.append(error),
             },
         )
+        self._find_topic(admin)
 
-    def find_topic(self, admin: AdminClient) -> None:
+    def _find_topic(self, admin: AdminClient) -> None:
         """Brokers that create topics on first use do so when asked for one. Others need telling."""
         deadline = time.monotonic() + self._worker.connect_seconds
         try:
@@ -59,7 +68,7 @@ class _Sender:
                 if time.monotonic() > deadline or self._stop.is_set():
                     raise KafkaException(error)
                 if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    _create_topic(admin, self._topic, self._worker.connect_seconds)
+                    _create_topic(admin, self.topic, self._worker.connect_seconds)
                 elif error.code() != KafkaError.LEADER_NOT_AVAILABLE:
                     raise KafkaException(error)
                 self._stop.wait(0.1)
@@ -67,31 +76,27 @@ class _Sender:
             raise self._failure(failure.args[0]) from None
 
     def _topic_error(self) -> KafkaError | None:
-        found = self._producer.list_topics(self._topic, timeout=self._worker.connect_seconds)
-        return found.topics[self._topic].error
+        found = self._producer.list_topics(self.topic, timeout=self._worker.connect_seconds)
+        return found.topics[self.topic].error
 
-    def send(self, reader: FileReader, batches: Iterator[Batch]) -> str:
-        produce, topic, sent = self._producer.produce, self._topic, 0
+    def send(self, records: Iterable[tuple[str, bytes]]) -> None:
+        """Queues records, each a key and a value. `flush` waits until they are written."""
+        produce, topic = self._producer.produce, self.topic
         try:
-            for batch in batches:
-                self._check()
-                for key, record in encode_records(batch.readings, self._rules):
-                    while True:
-                        try:
-                            produce(topic, record, key)
-                            break
-                        except BufferError:
-                            self._producer.poll(0.05)
-                            self._check()
-                sent += len(batch.readings)
-                self._producer.poll(0)
+            self._check()
+            for key, record in records:
+                while True:
+                    try:
+                        produce(topic, record, key)
+                        break
+                    except BufferError:
+                        self._producer.poll(0.05)
+                        self._check()
+            self._producer.poll(0)
         except KafkaException as failure:
             raise self._failure((self._errors or failure.args)[0]) from None
-        finally:
-            self._flush()
-        return f"sent {counted(sent, 'record')} to {topic}"
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         try:
             while self._producer.flush(0.2):
                 self._check()
@@ -104,10 +109,10 @@ class _Sender:
         if self._errors:
             raise self._failure(self._errors[0])
         if self._stop.is_set():
-            raise Failure(f"Stopped early. Some of the readings may be in {self._topic}.")
+            raise Failure(f"Stopped early. Some of the readings may be in {self.topic}.")
 
     def _failure(self, error: KafkaError) -> Failure:
-        return Failure(f"Cannot send to {self._topic}: {clients.explain(error, self._worker)}")
+        return Failure(f"Cannot send to {self.topic}: {clients.explain(error, self._worker)}")
 
 
 def _create_topic(admin: AdminClient, topic: str, timeout_seconds: float) -> None:

@@ -32,3 +32,6 @@ Fields = Annotated[
 Ignore = Annotated[
     list[str] | None, Option(metavar="NAME", help="Do not watch this field. Repeat for more.")
 ]
+Seconds = Annotated[
+    float | None, Option(min=0, metavar="N", help="Stop after this long.  [default: at Ctrl-C]")
+]
