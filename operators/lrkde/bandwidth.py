@@ -5,13 +5,13 @@ import math
 from operators.jit import Record, step
 from operators.lrkde.layout import MAX_REGIONS
 
-# The kernel is BELL_PEAK·(1 − z²/SUPPORT_SQUARED)⁸. It has unit variance and is close to a
-# Gaussian, but ends at 4.36 and needs no exponential.
-SUPPORT_SQUARED = 19.0
-BELL_PEAK = 0.38297
-ROUGHNESS = 0.2765  # the integral of its square
+# The kernel is BELL_PEAK·(1 − z²/SUPPORT_SQUARED)⁴. It has unit variance and is close to a
+# Gaussian, but ends at 3.32 and needs no exponential.
+SUPPORT_SQUARED = 11.0
+BELL_PEAK = 0.371
+ROUGHNESS = 0.2735  # the integral of its square
 
-_PILOT = 1.5
+_PILOT = 1.3
 _WIDEN = 1.4  # the table corrects the leading bias, so a wider kernel pays
 _MAX_CLIMBS = 12
 _BANDWIDTH_SLOPE = 0.25
@@ -42,11 +42,15 @@ def _log_shortfall(work: Record, start: int, stop: int, weight: float, h: float)
     for i in range(start, stop):
         density[i] = curvature[i] = 0.0
     pilot = _PILOT * _PILOT * h * h
-    for j in range(work["smooth"]):
+    first = start
+    while first > 0 and (mean[start] - mean[first - 1]) ** 2 < SUPPORT_SQUARED * (
+        pilot + variance[first - 1]
+    ):
+        first -= 1
+    for j in range(first, work["smooth"]):
         reach = SUPPORT_SQUARED * (pilot + variance[j])
-        outside = max(mean[start] - mean[j], mean[j] - mean[stop - 1])
-        if outside > 0.0 and outside * outside >= reach:
-            continue
+        if j >= stop and (mean[j] - mean[stop - 1]) ** 2 >= reach:
+            break
         # Lengths are in units of h, so that no power of them can overflow.
         inverse = 1.0 / reach
         narrow = h * h * inverse
@@ -55,9 +59,8 @@ def _log_shortfall(work: Record, start: int, stop: int, weight: float, h: float)
             apart = mean[i] - mean[j]
             u = min(apart * apart * inverse, 1.0)
             square = (1.0 - u) * (1.0 - u)
-            sixth = height * square * square * square
-            density[i] += sixth * square
-            curvature[i] += sixth * narrow * (240.0 * u - 16.0)
+            density[i] += height * square * square
+            curvature[i] += height * square * narrow * (56.0 * u - 8.0)
     bias = 1e-300
     for i in range(start, stop):
         bias += mass[i] * curvature[i] * curvature[i] / density[i]
@@ -81,11 +84,12 @@ def choose_bandwidths(kde: Record, work: Record) -> None:
         spread = _median(work, stop - start)
         for i in range(start + 1, stop):
             work["level"][i - start - 1] = mean[i] - mean[i - 1]
-        gap = _median(work, stop - start - 1) if size > 1 else min(nearest[0], 1e100)
+        gap = _median(work, stop - start - 1) if size > 1 else nearest[0]
 
         # Climb to the first fixed point. Later ones smooth real structure away.
         floor = math.sqrt(max(0.0225 * gap * gap, 0.36 * gap * gap - spread, 1e-240))
         h = max(floor, gap * min(2.0, 4.0 * (stop - start) / weight), gap * size / 128.0)
+        ceiling = 0.5 * (mean[size - 1] - mean[0])  # a handful of readings has no fixed point
         climb = before = 0.0
         for _ in range(_MAX_CLIMBS):
             shortfall = _log_shortfall(work, start, stop, weight, h)
@@ -94,12 +98,14 @@ def choose_bandwidths(kde: Record, work: Record) -> None:
                 break
             before, climb = shortfall, min(0.25 + shortfall, 0.6)
             h *= math.exp(climb)
-        h = max(floor, _WIDEN * h)
+            if h > ceiling:
+                break
+        h = max(floor, min(_WIDEN * h, ceiling))
 
         for i in range(start, stop):
-            own = h
+            own = max(h, math.sqrt(variance[i]))
             if mass[i] < _LONE_WEIGHT:
-                own = max(h, _LONE_BANDWIDTH * min(nearest[i], 1e100))
+                own = max(own, _LONE_BANDWIDTH * nearest[i])
             if size <= _FEW_KERNELS:
                 # Rare departures from a steady value say nothing of the space in between.
                 for j in range(kde["points"]):

@@ -11,6 +11,8 @@ CLEARLY = 0.9991
 _SPREAD_COST = 9.0
 _WEIGHT_CAP = 3.01  # times the mean weight; above 2, some pair may always merge
 _JOIN_BIAS = 2.0  # joining spares a search and a shift, so it may cost this much more than a merge
+_BODY_RANGES = 2.01  # the body's extent, in interquartile ranges
+_MIN_KERNELS = 12.01
 _MAX_WEIGHT = 2.0**31
 
 
@@ -61,6 +63,36 @@ def open_pane(kde: Record, time: float) -> None:
 
 
 @step
+def _find_body(kde: Record, work: Record, cap: float) -> None:
+    """Note the median and the squared extent of the body. No kernel counts for over `cap`."""
+    mean, weight, total = kde["mean"], work["weight"], 0.0
+    for i in range(kde["kernels"]):
+        total += min(weight[i], cap)
+    low = middle = high = held = 0.0
+    for i in range(kde["kernels"]):
+        low = mean[i] if held < 0.2501 * total else low
+        middle = mean[i] if held < 0.5001 * total else middle
+        high = mean[i] if held < 0.7501 * total else high
+        held += min(weight[i], cap)
+    work["centre"] = middle
+    work["extent"] = (_BODY_RANGES * (high - low)) ** 2 if high > low else math.inf
+
+
+@step
+def _loss(work: Record, squared: float, one: float, other: float) -> float:
+    """What blurring two places by a squared distance costs.
+
+    Far from the body only the ratio of their distances from it counts. Scattered garbage thus
+    merges with other garbage, and never with the edge of the body.
+    """
+    extent = work["extent"]
+    if squared <= extent:
+        return squared
+    inner = max(min(one, other) - work["centre"], work["centre"] - max(one, other), 0.0)
+    return extent * max(1.0, squared / max(extent, inner * inner))
+
+
+@step
 def _price(kde: Record, work: Record, start: int, stop: int, cap: float) -> int:
     """Update the cost of merging kernels i and i + 1 over a range of i; return the cheapest i."""
     mean, variance, weight, cost = kde["mean"], kde["variance"], work["weight"], work["cost"]
@@ -68,13 +100,21 @@ def _price(kde: Record, work: Record, start: int, stop: int, cap: float) -> int:
     for i in range(start if start > 0 else 0, stop if stop < pairs else pairs):
         apart = mean[i + 1] - mean[i]
         unlike = math.sqrt(variance[i + 1]) - math.sqrt(variance[i])
-        price = weight[i] * weight[i + 1] * (apart * apart + _SPREAD_COST * unlike * unlike)
+        squared = apart * apart + _SPREAD_COST * unlike * unlike
+        price = weight[i] * weight[i + 1] * _loss(work, squared, mean[i], mean[i + 1])
         cost[i] = price if weight[i] + weight[i + 1] <= cap else math.inf
     best, bar = 0, math.inf
     for i in range(pairs):
         if cost[i] < bar:
             best, bar = i, cost[i] * CLEARLY
     return best
+
+
+@step
+def _join_cost(kde: Record, work: Record, i: int, value: float, cap: float) -> float:
+    mean, weight = kde["mean"][i], work["weight"][i]
+    squared = (value - mean) * (value - mean) + _SPREAD_COST * kde["variance"][i]
+    return weight * _loss(work, squared, value, mean) if weight + 1.0 <= cap else math.inf
 
 
 @step
@@ -94,10 +134,14 @@ def compact(kde: Record, work: Record) -> None:
     """Move the buffered readings into the kernels, which must have just been weighed."""
     mean, variance, count = kde["mean"], kde["variance"], kde["count"]
     weight, cost = work["weight"], work["cost"]
-    room = len(mean)
     kde["weight"] += kde["buffered"]
-    cap = _WEIGHT_CAP * kde["weight"] / room
     size = kde["kernels"] + 0
+    room = len(mean)
+    if kde["clock"] - kde["started"] > kde["window"]:
+        # A small window shows little detail, and is refitted too often to afford more kernels.
+        room = max(size, min(room, int(_MIN_KERNELS + 2.0 * math.sqrt(kde["weight"]))))
+    cap = _WEIGHT_CAP * kde["weight"] / room
+    _find_body(kde, work, cap)
     cheapest = _price(kde, work, size - room, size, cap)
     for slot in range(kde["buffered"]):
         value = kde["buffer"][slot]
@@ -106,19 +150,19 @@ def compact(kde: Record, work: Record) -> None:
             half = span >> 1
             left += half * (mean[left + half] <= value)
             span -= half
-        if size > 0 and mean[left] == value:
-            _pool(kde, work, left, 1.0, value, 0.0)
-            count[left, 0] += 1
+        # A value at a kernel's mean always joins it, even if rounding has moved that mean.
+        same = left + (left + 1 < size and mean[left + 1] - value < value - mean[left])
+        if size > 0 and (value - mean[same]) ** 2 <= 1e-8 * variance[same]:
+            _pool(kde, work, same, 1.0, value, 0.0)
+            count[same, 0] += 1
             continue
         place = left + (size > 0 and mean[left] < value)
 
         free = size
         if size == room:
             right = place - (place == size)
-            to_left = weight[left] * ((value - mean[left]) ** 2 + _SPREAD_COST * variance[left])
-            to_right = weight[right] * ((value - mean[right]) ** 2 + _SPREAD_COST * variance[right])
-            to_left = to_left if weight[left] + 1.0 <= cap else math.inf
-            to_right = to_right if weight[right] + 1.0 <= cap else math.inf
+            to_left = _join_cost(kde, work, left, value, cap)
+            to_right = _join_cost(kde, work, right, value, cap)
             nearer = left + (right - left) * (to_right < CLEARLY * to_left)
             if (to_left if to_left < to_right else to_right) * CLEARLY < _JOIN_BIAS * cost[
                 cheapest

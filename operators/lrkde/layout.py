@@ -12,7 +12,7 @@ from operators.jit import Record
 
 PANES = 9  # eight span the window, and the ninth is leaving it
 MAX_POINTS = 4
-MAX_REGIONS = 16
+MAX_REGIONS = 32
 NODES_PER_KERNEL = 4  # what a kernel far from all others needs: itself, two edges and a gap
 BLOCK = 16  # table nodes under one pivot
 
@@ -21,7 +21,7 @@ BLOCK = 16  # table nodes under one pivot
 def density_dtype(max_kernels: int) -> np.dtype:
     """One estimator. It has no padding, and all zeros is an empty model.
 
-    Fields stand in order of use: a reading touches the first 64 bytes, the pivots, one block of
+    Fields stand in order of use: a reading touches the first 80 bytes, the pivots, one block of
     the table and one slot of the buffer.
     """
     if not 8 <= max_kernels <= 1024 or max_kernels % 4:
@@ -48,8 +48,8 @@ def density_dtype(max_kernels: int) -> np.dtype:
             ("x", "f8", (nodes,)),
             ("surprise", "f4", (nodes,)),
             ("cumulative", "f4", (nodes,)),
-            ("height", "f4", (nodes,)),  # density over `peak`, so that units cannot overflow it
-            ("peak", "f8"),
+            # Density times the distance between a node's neighbours, which no units can overflow.
+            ("node_mass", "f4", (nodes,)),
             # Point masses, in ascending order.
             ("point", "f8", (MAX_POINTS,)),
             ("point_scale", "f8", (MAX_POINTS,)),
@@ -57,6 +57,7 @@ def density_dtype(max_kernels: int) -> np.dtype:
             ("point_mass", "f8", (MAX_POINTS,)),
             ("fitted_weight", "f8"),
             ("fitted_clock", "f8"),
+            ("started", "f8"),
             ("phase", "i8"),  # sets this series' refits apart from those of others
             # Panes, newest first: the times of their first and last readings.
             ("pane_first", "f8", (PANES,)),
@@ -77,7 +78,8 @@ def workspace_dtype(max_kernels: int) -> np.dtype:
     by_region = "region_low region_high region_weight region_bandwidth"
     nodes = NODES_PER_KERNEL * max_kernels
     return np.dtype(
-        [("smooth", "i8"), ("regions", "i8"), ("share", "f8", (PANES,))]
+        [("smooth", "i8"), ("regions", "i8"), ("centre", "f8"), ("extent", "f8")]
+        + [("peak", "f8"), ("share", "f8", (PANES,))]
         + [(name, "f8", (max_kernels,)) for name in by_kernel.split()]
         + [(name, "f8", (nodes,)) for name in by_node.split()]
         + [(name, "f8", (MAX_REGIONS,)) for name in by_region.split()]

@@ -4,12 +4,14 @@ After Boedihardjo, Lu and Chen, "A framework for estimating complex probability 
 in data streams" (CIKM 2008). It keeps that paper's merged kernels, local regions and time window,
 and replaces its merging, partition and bandwidth rules by ones that are free of units.
 
-Queries read the last fit, which lags the readings by up to half of the window's count.
+Queries read the last fit, which lags the readings by up to about 0.6 of the window.
 Tail mass is not a false-alarm rate when readings are correlated. A series that has held one value
 only has no scale of its own, and is judged against the size of that value.
 """
 
 import math
+
+import numpy as np
 
 from operators.jit import Record, step
 from operators.lrkde.bandwidth import choose_bandwidths
@@ -29,10 +31,9 @@ __all__ = ["cdf", "clear", "density_dtype", "learn", "quantile", "surprise", "we
 
 # Magnitudes are held within these, so that squared distances neither overflow nor vanish.
 _LARGEST, _SMALLEST = 1e100, 1e-100
-POINT_WIDTH = 0.02  # of a point mass, as a part of its tail scale
 _RARE = 4.6  # a tail mass of 1%
 _ALARM = 8.0
-_NOVEL_MARGIN = 2.0
+_NOVEL_MARGIN = 2.03
 _DEBT_PER_KERNEL = 2  # readings that pay for an early refit
 _DEBT_LIMIT = 6  # times max_kernels
 
@@ -56,14 +57,17 @@ def surprise(kde: Record, value: float) -> float:
     for j in range(kde["points"]):
         # Just off a point mass a value is one never seen, and from there the tail begins.
         away = abs(value - kde["point"][j]) / kde["point_scale"][j]
-        off = min(away / POINT_WIDTH, 1.0)
-        result = min(result, (1.0 - off) * kde["point_surprise"][j] + off * kde["novel"] + away)
+        result = min(result, kde["novel"] + away if away > 0.0 else kde["point_surprise"][j])
     return result if result < MAX_SURPRISE else MAX_SURPRISE
 
 
 @step
-def upkeep(kde: Record, work: Record, time: float, refit: bool) -> None:
-    """Empty the buffer, move the clock to `time`, and refit if asked to or if the fit is old."""
+def upkeep(kde: Record, work: Record, pane_time: float, refit: bool | np.bool_) -> None:
+    """Empty the buffer, and refit if asked to or if the fit is old.
+
+    A `pane_time` after the opening of the present pane opens a new one, and moves the clock there.
+    Callers pass no literal for `refit`, since each literal would compile all of this again.
+    """
     buffer = kde["buffer"]
     if kde["phase"] < 1 << 24:
         # The first ups and downs differ between series, and do not depend on units.
@@ -72,9 +76,9 @@ def upkeep(kde: Record, work: Record, time: float, refit: bool) -> None:
                 kde["phase"] = 2 * kde["phase"] + (buffer[i] > buffer[i - 1])
     weigh(kde, work)
     compact(kde, work)
-    if time > kde["clock"]:
-        open_pane(kde, time)
-        kde["clock"] = time
+    if pane_time > kde["pane_opened"]:
+        open_pane(kde, pane_time)
+        kde["clock"] = pane_time
         weigh(kde, work)
     aged = kde["clock"] - kde["fitted_clock"] > 0.6 * kde["window"]
     if not (refit or aged or kde["weight"] < 0.5 * kde["fitted_weight"]):
@@ -93,7 +97,7 @@ def upkeep(kde: Record, work: Record, time: float, refit: bool) -> None:
     kde["fitted_weight"], kde["fitted_clock"] = total, kde["clock"]
     kde["novel"], kde["alarm"] = math.log(total + 1.0), 0.0
     stagger = 0.75 + (kde["phase"] % 101) / 202.0
-    kde["due"] = int(stagger * max(0.25 * total, min(0.4 * total, 4.0 * len(buffer)))) + 1
+    kde["due"] = int(stagger * max(0.25 * total, min(0.7 * total, 10.0 * len(buffer)))) + 1
 
 
 @step
@@ -108,14 +112,16 @@ def learn(kde: Record, value: float, time: float, window: float) -> None:
     value = 0.0 if abs(value) < _SMALLEST else min(max(value, -_LARGEST), _LARGEST)
     kde["window"] = window
     if kde["kernels"] == 0 and kde["buffered"] == 0:
-        kde["clock"] = kde["pane_opened"] = kde["fitted_clock"] = time
-    if time > kde["clock"]:
-        if time - kde["pane_opened"] >= window / (PANES - 1):
-            upkeep(kde, workspace(kde), time, kde["due"] < 0)
-        kde["clock"] = time
+        kde["clock"] = kde["pane_opened"] = kde["fitted_clock"] = kde["started"] = time
+    now = max(time, kde["clock"])
+    if now - kde["pane_opened"] >= window / (PANES - 1):
+        upkeep(kde, workspace(kde), now, np.bool_(False))
+    kde["clock"] = now
 
     score = surprise(kde, value)
-    if score > _RARE:
+    if kde["nodes"] == 0 and kde["points"] == 1 and value != kde["point"][0]:
+        kde["alarm"] = _ALARM  # a constant's scores depend on units, and refits must not
+    elif score > _RARE:
         kde["alarm"] += _ALARM if score > kde["novel"] + _NOVEL_MARGIN else 1.0
     else:
         kde["alarm"] = max(kde["alarm"] - 1.0 / 32.0, 0.0)
@@ -131,7 +137,7 @@ def learn(kde: Record, value: float, time: float, window: float) -> None:
     if refit or kde["buffered"] == room:
         if early:
             kde["debt"] += _DEBT_PER_KERNEL * kde["kernels"]
-        upkeep(kde, workspace(kde), time, refit)
+        upkeep(kde, workspace(kde), kde["pane_opened"], refit)
 
 
 @step
@@ -143,7 +149,9 @@ def weight(kde: Record) -> float:
 @step
 def _tilt(kde: Record, i: int) -> float:
     """Between nodes i and i + 1, the part of the mass below a part t is t + tilt·t·(t − 1)."""
-    low, high = kde["height"][i] * 1.0, kde["height"][i + 1] * 1.0
+    x, mass = kde["x"], kde["node_mass"]
+    low = mass[i] / (x[i + 1] - x[i - 1]) if mass[i] > 0.0 else 0.0
+    high = mass[i + 1] / (x[i + 2] - x[i]) if mass[i + 1] > 0.0 else 0.0
     return (high - low) / (high + low) if high + low > 0.0 else 0.0
 
 

@@ -65,7 +65,7 @@ def split_points(kde: Record, work: Record) -> None:
             work["mean"][smooth] = mean[i]
             work["variance"][smooth] = variance[i]
             work["mass"][smooth] = weight[i]
-            work["nearest"][smooth] = nearest
+            work["nearest"][smooth] = nearest if size > 1 else math.sqrt(variance[i])
             for inward in range(-1, 2, 2):
                 scales = work["below"] if inward > 0 else work["above"]
                 scales[smooth] = _tail_scale(kde, work, i, inward)

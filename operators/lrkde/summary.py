@@ -9,10 +9,11 @@ import numpy as np
 from operators.jit import Record, kernel
 from operators.lrkde.bandwidth import ROUGHNESS
 from operators.lrkde.layout import workspace_dtype
-from operators.lrkde.model import POINT_WIDTH, quantile, upkeep
+from operators.lrkde.model import quantile, upkeep
 
 _PROBABILITIES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
 _NAMES = [f"p{round(100 * p):02}" for p in _PROBABILITIES]
+_POINT_WIDTH = 0.02  # of a point mass as drawn, over its tail scale
 _MODE_ERRORS = 3.5  # standard errors by which a mode must rise above its valley
 _MODE_MASS = 0.005
 
@@ -20,7 +21,7 @@ _MODE_MASS = 0.005
 @kernel
 def _refit(kdes: np.ndarray, works: np.ndarray, p: np.ndarray, quantiles: np.ndarray) -> None:
     kde = kdes[0]
-    upkeep(kde, works[0], kde["clock"], len(p) > 0)
+    upkeep(kde, works[0], kde["pane_opened"], np.bool_(True))
     for i in range(len(p)):
         quantiles[i] = quantile(kde, p[i])
 
@@ -53,16 +54,17 @@ def curve(kde: Record) -> tuple[np.ndarray, np.ndarray]:
     """The last fit as a polyline of area 1. A point mass is drawn as a narrow triangle."""
     nodes, points = kde["nodes"], kde["points"]
     x = kde["x"][:nodes]
-    density = kde["height"][:nodes] * kde["peak"]
+    mass, density = kde["node_mass"][:nodes][1:-1], np.zeros(nodes)
+    np.divide(mass, x[2:] - x[:-2], out=density[1:-1], where=mass > 0)
     if not points:
         return x, density
     centres = kde["point"][:points]
-    half = np.maximum(POINT_WIDTH * kde["point_scale"][:points], 4 * np.spacing(np.abs(centres)))
+    half = np.maximum(_POINT_WIDTH * kde["point_scale"][:points], 4 * np.spacing(np.abs(centres)))
     corners = np.column_stack([centres - half, centres, centres + half])
     grid = np.union1d(x, corners)
     heights = np.interp(grid, x, density) if nodes else np.zeros(len(grid))
-    for triangle, mass in zip(corners, kde["point_mass"], strict=False):
-        heights += np.interp(grid, triangle, [0.0, 2 * mass / (triangle[2] - triangle[0]), 0.0])
+    for triangle, share in zip(corners, kde["point_mass"], strict=False):
+        heights += np.interp(grid, triangle, [0.0, 2 * share / (triangle[2] - triangle[0]), 0.0])
     return grid, heights
 
 
@@ -82,8 +84,10 @@ def _modes(kde: Record, work: Record) -> list[dict[str, float]]:
 
     def stands_out(left: int, right: int) -> bool:
         lower = min(left, right, key=root.__getitem__)
-        error = math.sqrt(ROUGHNESS / (2 * total * bandwidth[lower]))
-        return root[lower] - root[valley(left, right)] > _MODE_ERRORS * error
+        bottom = valley(left, right)
+        h = min(bandwidth[lower], bandwidth[bottom] or math.inf)
+        error = math.sqrt(ROUGHNESS / (2 * total * h))
+        return root[lower] - root[bottom] > _MODE_ERRORS * error
 
     kept: list[int] = []
     for peak in peaks:

@@ -10,8 +10,9 @@ from operators.jit import Record, step
 from operators.lrkde.bandwidth import SUPPORT_SQUARED
 from operators.lrkde.layout import BLOCK
 
-SPACING = 0.45  # between nodes, in kernel widths
-_REACH = 3.0  # of an island beyond its outermost kernel, in kernel widths
+# Constants are not round, lest evenly spaced data fall exactly on a threshold.
+SPACING = 0.4513  # between nodes, in kernel widths
+_REACH = 3.003  # of an island beyond its outermost kernel, in kernel widths
 _MIN_TAIL_SCALE = 0.5  # in kernel widths
 MAX_SURPRISE = 1e30
 
@@ -81,7 +82,6 @@ def _smooth(work: Record, x: float, h: float, near: int) -> tuple[float, float]:
             if rest <= 0.0:
                 break
             rest *= rest
-            rest *= rest
             term = mass[j] * rest * rest * math.sqrt(inverse)
             plain += term
             relative += term * pilot[j]
@@ -117,7 +117,7 @@ def fill_density(kde: Record, work: Record) -> None:
                 density[j] *= factor
                 peak = max(peak, density[j])
             start, area = i, 0.0
-    kde["peak"] = peak
+    work["peak"] = peak
 
 
 @step
@@ -126,8 +126,7 @@ def fill_scores(kde: Record, work: Record) -> None:
     x, density, owner, nodes = kde["x"], work["density"], work["owner"], kde["nodes"]
     level, tail, below, above = work["level"], work["tail"], work["below"], work["above"]
     for i in range(nodes):
-        height = density[i] / kde["peak"]
-        kde["height"][i] = height
+        height = density[i] / work["peak"]
         level[i], tail[i] = height * height, 0.0
 
     # Where density is linear, the mass below a level is linear in the level's square.
@@ -170,6 +169,7 @@ def fill_scores(kde: Record, work: Record) -> None:
             else:
                 meet = x[i + 1] - right * (top - tail[i + 1])
             x[i], tail[i] = min(max(meet, x[i - 1]), x[i + 1]), top
+        kde["node_mass"][i] = density[i] * (x[i + 1] - x[i - 1]) if density[i] > 0.0 else 0.0
         kde["surprise"][i] = min(tail[i], MAX_SURPRISE)
     for i in range(nodes, len(x)):
         x[i] = math.inf
