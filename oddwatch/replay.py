@@ -9,7 +9,7 @@ from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import Source
 from oddwatch.settings import Settings
-from oddwatch.terminal import counted, print_json
+from oddwatch.terminal import counted, print_json, show_status
 from operators.detector import Detector
 
 
@@ -17,6 +17,7 @@ def replay_files(sources: Sequence[Source], settings: Settings, folder: Path | N
     """Writes scores to `folder`, if there is one."""
     if folder:
         scores.check_folder(folder, sources)
+    show_status("Loading the detector. The first start compiles it, which takes a while.")
     for_each_file(sources, settings.reading, _Replay(settings, folder).replay)
 
 

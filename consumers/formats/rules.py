@@ -11,7 +11,8 @@ import numpy as np
 
 from consumers.formats.cells import numbers, texts
 from consumers.formats.limits import MAX_FIELDS, MAX_KEY_CHARACTERS
-from consumers.formats.settings import ReadingSettings
+from consumers.formats.named_values import LABEL_NAMES, spread
+from consumers.formats.settings import ORIGIN_KEY, ReadingSettings
 from consumers.formats.table import Column, Decoded, Floats, Indexes, Origin, Table, quote
 from consumers.formats.times import TimeReader
 from operators.readings import Readings
@@ -30,6 +31,8 @@ class Role(Enum):
 class Use(NamedTuple):
     role: Role
     rank: int = 0  # among the names of keys, or of times
+    is_label: bool = False  # may say what the row's `value` measures
+    is_value: bool = False
 
 
 class Rules:
@@ -41,7 +44,8 @@ class Rules:
 
     def __init__(self, settings: ReadingSettings) -> None:
         self.settings = settings
-        self._key_names = [_plain(name) for name in settings.key or KEY_NAMES]
+        self.key_fields = () if settings.key == (ORIGIN_KEY,) else settings.key
+        self._key_names = list(map(_plain, self.key_fields if settings.key else KEY_NAMES))
         self._time_names = (
             [_plain(settings.time)] if settings.time else list(map(_plain, TIME_NAMES))
         )
@@ -52,19 +56,18 @@ class Rules:
 
     def _use(self, name: str) -> Use:
         plain = _plain(name)
-        ignored = self._ignored.fullmatch(name.strip())
-        # Ignoring a usual name, such as an `id` that numbers the messages, passes it over.
-        if plain in self._key_names and (self.settings.key or not ignored):
+        if plain in self._key_names:
             return Use(Role.KEY, self._key_names.index(plain))
-        if plain in self._time_names and (self.settings.time or not ignored):
+        if plain in self._time_names:
             return Use(Role.TIME, self._time_names.index(plain))
-        if ignored or not self._watched.fullmatch(name.strip()):
+        if self._ignored.fullmatch(name.strip()):
             return Use(Role.IGNORED)
-        return Use(Role.FIELD)
+        role = Role.FIELD if self._watched.fullmatch(name.strip()) else Role.IGNORED
+        return Use(role, is_label=plain in LABEL_NAMES, is_value=plain == "value")
 
     def read(self, table: Table, origin: Origin) -> Decoded:
         columns: dict[Role, list[Column]] = {role: [] for role in Role}
-        for column in sorted(table.columns, key=lambda c: (self.use(c.name).rank, c.name)):
+        for column in sorted(self._wide(table), key=lambda c: (self.use(c.name).rank, c.name)):
             columns[self.use(column.name).role].append(column)
         keys = self._keys(table, columns[Role.KEY], origin)
         times = self._times(table, columns[Role.TIME], origin)
@@ -75,23 +78,31 @@ class Rules:
         return Decoded(readings.take(kept), table.sources[kept], sorted(table.rejects.values()))
 
     def identify(self, key: str) -> dict[str, str]:
-        """The fields that give a record this key."""
-        if len(self.settings.key) > 1:
-            return dict(zip(self.settings.key, map(unquote, key.split("/")), strict=True))
-        return {self._first_used(self.settings.key or KEY_NAMES, Role.KEY): key}
+        """The fields that give this key to a record that has it as its Kafka key too."""
+        if len(self.key_fields) > 1:
+            return dict(zip(self.key_fields, map(unquote, key.split("/")), strict=True))
+        return dict.fromkeys(self.key_fields if self.settings.key else KEY_NAMES[:1], key)
 
-    @property
-    def time_name(self) -> str:
-        """The field that gives a record its time."""
-        return self.settings.time or self._first_used(TIME_NAMES, Role.TIME)
+    def _wide(self, table: Table) -> list[Column]:
+        """The table's columns, with each labelled `value` moved to a column of that label."""
+        labels = [c for c in table.columns if str in c.types and self.use(c.name).is_label]
+        if not labels:
+            return table.columns
+        labels.sort(key=lambda c: (LABEL_NAMES.index(_plain(c.name)), c.name))
+        wide = []
+        for column in table.columns:
+            is_value = self.use(column.name).is_value
+            wide += spread(table, labels, column, self._field_name) if is_value else [column]
+        return wide
 
-    def _first_used(self, names: Sequence[str], role: Role) -> str:
-        return next((name for name in names if self.use(name).role is role), names[0])
+    def _field_name(self, label: str) -> str:
+        """A metric named `time` or `id` must not be taken for the row's own."""
+        return f"value.{label}" if self.use(label).role in (Role.KEY, Role.TIME) else label
 
     def _keys(self, table: Table, columns: list[Column], origin: Origin) -> list[str]:
-        if self.settings.key:
+        if self.key_fields:
             parts = []
-            for rank, name in enumerate(self.settings.key):
+            for rank, name in enumerate(self.key_fields):
                 part = _first_texts(table, [c for c in columns if self.use(c.name).rank == rank])
                 table.reject(_empty(part), "no_key", f"The key field {name!r} is missing or empty.")
                 parts.append(part)
@@ -132,6 +143,8 @@ class Rules:
                         "Use ISO 8601 or an epoch count, or set `time_format` or `time_unit`.",
                     )
         missing = np.flatnonzero(np.isnan(times))
+        if table.rejects:
+            missing = missing[~np.isin(table.sources[missing], list(table.rejects))]
         if len(missing):
             if not self.settings.time:
                 times[missing] = origin.times(table.sources[missing])

@@ -1,9 +1,13 @@
 """Settings that say where a record or a file's row keeps its key, time and readings."""
 
+import re
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
+
+ORIGIN_KEY = "@key"
 
 Name = Annotated[str, Meta(min_length=1)]
 TimeUnit = Literal["auto", "s", "ms", "us", "ns"]
@@ -17,7 +21,7 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         Meta(
             description="The field that names the sensor, or several, whose values are joined "
             "with `/`. By default the first of sensor, sensor_id, device, device_id, key and id, "
-            "else the Kafka key or the file's name."
+            "else the Kafka key or the file's name. `@key` asks for those last two alone."
         ),
     ] = ()
     time: Annotated[
@@ -61,6 +65,15 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
                 raise ValueError(
                     f"time_zone {self.time_zone!r} is unknown; use a name such as Europe/Berlin"
                 ) from None
+        if ORIGIN_KEY in self.key and len(self.key) > 1:
+            raise ValueError(f"key cannot join {ORIGIN_KEY} with other parts")
+        if self.time_format is not None:
+            try:
+                datetime.strptime(datetime.now(UTC).strftime(self.time_format), self.time_format)
+            except (ValueError, re.error) as error:
+                raise ValueError(f"time_format is not a strptime pattern: {error}") from None
+            if "%" not in self.time_format:
+                raise ValueError("time_format must be a strptime pattern, such as %d/%m/%Y %H:%M")
         try:
             "a".encode(self.encoding)
         except LookupError:

@@ -4,8 +4,10 @@ Every time is a whole number of microseconds, so each spelling of an instant giv
 """
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
+from itertools import repeat
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -24,6 +26,7 @@ _MICROSECONDS = np.array([1e6, 1e3, 1.0, 1e-3])
 # 1e11 is the year 5138 in seconds and 1973 in milliseconds.
 _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
+_NAIVE = list[Annotated[datetime, msgspec.Meta(tz=False)]]
 
 
 class TimeReader:
@@ -45,8 +48,11 @@ class TimeReader:
             if column.types <= {int, float}:
                 return self._from_epoch(numbers(column))
             with suppress(msgspec.ValidationError):
-                moments = msgspec.convert(cells, _ZONED)
-                return np.fromiter(map(datetime.timestamp, moments), np.float64, len(cells))
+                return _timestamps(msgspec.convert(cells, _ZONED))
+            with suppress(msgspec.ValidationError):
+                naive = msgspec.convert(cells, _NAIVE)
+                clocks = map(datetime.time, naive)
+                return _timestamps(map(datetime.combine, naive, clocks, repeat(self._zone)))
         seconds = convert_each(column, self._from_text)
         if self._format is None and (unread := np.isnan(seconds)).any():
             seconds[unread] = self._from_epoch(numbers(column))[unread]
@@ -60,7 +66,7 @@ class TimeReader:
         return np.rint(np.clip(counts, -1e30, 1e30) * scale) / 1e6
 
     def _from_text(self, cell: Any) -> float:
-        moment = self._parse(str(cell).strip())
+        moment = self._parse(str(cell).strip()) if type(cell) in (str, int) else None
         if moment is None:
             return math.nan
         if moment.tzinfo is None:
@@ -72,6 +78,10 @@ class TimeReader:
             with suppress(ValueError):
                 return datetime.strptime(text, self._format)
         return parse_iso(text)
+
+
+def _timestamps(moments: Iterable[datetime]) -> Floats:
+    return np.fromiter(map(datetime.timestamp, moments), np.float64)
 
 
 def parse_iso(text: str) -> datetime | None:

@@ -1,5 +1,4 @@
 from oddwatch.commands import options
-from oddwatch.signals import stop_on_signals
 
 
 def produce(
@@ -18,11 +17,10 @@ def produce(
     A worker with the same settings then sees what replay sees.
     """
     flags = dict(locals())
-    stop = stop_on_signals()
     from oddwatch.files.source import find_sources
     from oddwatch.produce import produce_files
     from oddwatch.settings import load_settings
 
     del flags["files"]
     settings = load_settings(**flags)
-    produce_files(find_sources(files), settings, stop)
+    produce_files(find_sources(files), settings)

@@ -34,7 +34,14 @@ class CsvRows:
         )
         self._dates_known = rules.settings.time_format is not None
         self._numeric: set[str] = set()
-        roles = {rules.use(name).role for name in layout.names}
+        uses = {name: rules.use(name) for name in layout.names if name}
+        long = any(use.is_value for use in uses.values())
+        self._number_columns = {
+            name
+            for name, use in uses.items()
+            if use.is_value or (use.role is Role.FIELD and not (long and use.is_label))
+        }
+        roles = {use.role for use in uses.values()}
         self.has_keys, self.has_times = Role.KEY in roles, Role.TIME in roles
         if layout.title_lines:
             source.notes["title"] = f"Took line {layout.title_lines + 1} as the header."
@@ -107,17 +114,17 @@ class CsvRows:
         named = {
             name: array for name, array in zip(self._layout.names, arrays, strict=True) if name
         }
-        role = {name: self.rules.use(name).role for name in named}
         if self._mark is None:
-            watched = [array for name, array in named.items() if role[name] is Role.FIELD]
-            self._mark = spellings.find_decimal_mark(watched, self._layout.separator)
+            numeric = [named[name] for name in named if name in self._number_columns]
+            self._mark = spellings.find_decimal_mark(numeric, self._layout.separator)
         for name, array in named.items():
-            if role[name] is Role.KEY:
-                table.columns.append(Column.of(name, rows, _texts(array)))
-            elif role[name] is Role.TIME:
-                table.columns.append(Column.of(name, rows, self._times(_dated(array, named))))
-            elif role[name] is Role.FIELD:
+            use = self.rules.use(name)
+            if name in self._number_columns:
                 table.columns.append(Column.of(name, rows, self._numbers(name, array, rows)))
+            elif use.role is Role.TIME:
+                table.columns.append(Column.of(name, rows, self._times(_dated(array, named))))
+            elif use.role is Role.KEY or use.is_label:
+                table.columns.append(Column.of(name, rows, _texts(array)))
         return table
 
     def _numbers(self, name: str, array: pa.Array, rows: Indexes) -> Floats:

@@ -85,7 +85,7 @@ def _check(names: list[str], rules: Rules) -> None:
         if len(name) > MAX_NAME_CHARACTERS:
             raise FileError(f"The column {quote(name)} has over {MAX_NAME_CHARACTERS} characters.")
     ranks = {(use.role, use.rank) for use in map(rules.use, names)}
-    wanted = [("key", name) for name in rules.settings.key]
+    wanted = [("key", name) for name in rules.key_fields]
     wanted += [("time", rules.settings.time)] if rules.settings.time else []
     for setting, name in wanted:
         if rules.use(name) not in ranks:

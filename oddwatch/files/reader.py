@@ -80,7 +80,7 @@ class FileReader:
     def times(self, sources: Indexes) -> Floats:
         if self._tables.has_times:
             return np.full(len(sources), np.nan)
-        if isinstance(self._tables, CsvRows) or len(sources) > 1:
+        if len(sources):
             self.source.notes["time"] = (
                 "Rows with no time count as a second apart. If a field holds it, name it in `time`."
             )

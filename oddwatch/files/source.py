@@ -17,8 +17,11 @@ from consumers.formats.limits import MAX_RECORD_BYTES
 
 PIECE_CHARACTERS = 1 << 20
 
-_NOT_TEXT = {b"PK\3\4": "a workbook or a zip archive", b"\xd0\xcf\x11\xe0": "a workbook"}
-_NOT_TEXT[b"PAR1"] = "a Parquet file"
+_NOT_TEXT = {
+    b"PK\3\4": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a workbook",
+    b"PAR1": "a Parquet file",
+}
 
 
 class FileError(Failure):

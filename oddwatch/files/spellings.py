@@ -7,7 +7,7 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consumers.formats.cells import number
+from consumers.formats.cells import NUMBER
 from consumers.formats.table import quote
 from consumers.formats.times import parse_iso
 from oddwatch.files.source import FileError
@@ -66,7 +66,7 @@ def plain_numbers(column: pa.Array, mark: str) -> pa.Array:
 
 def find_time_format(cells: Sequence[str], unit: str) -> str | None:
     """None for ISO 8601 and epoch counts, which need no pattern, and for what no pattern fits."""
-    counts = [cell for cell in cells if number(cell) == number(cell)]
+    counts = [cell for cell in cells if NUMBER.fullmatch(cell)]
     if 2 * len(counts) > len(cells):
         return _digits_format(counts) if unit == "auto" else None
     if 2 * sum(parse_iso(cell) is not None for cell in cells) > len(cells):
