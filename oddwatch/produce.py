@@ -15,13 +15,14 @@ from consumers.settings import WorkerSettings
 from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.records import encode_records
-from oddwatch.files.source import Source
+from oddwatch.files.source import FileError, Source
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted
 
 
-def produce_files(sources: Sequence[Source], settings: Settings, stop: threading.Event) -> None:
-    sender, rules = Sender(settings.worker, stop), Rules(settings.reading)
+def produce_files(sources: Sequence[Source], settings: Settings) -> None:
+    # Signals keep their usual effect: a flag could not end a wait for standard input.
+    sender, rules = Sender(settings.worker, threading.Event()), Rules(settings.reading)
 
     def send_file(reader: FileReader, batches: Iterator[Batch]) -> str:
         sent = 0
@@ -29,8 +30,10 @@ def produce_files(sources: Sequence[Source], settings: Settings, stop: threading
             for batch in batches:
                 sender.send(encode_records(batch.readings, rules))
                 sent += len(batch.readings)
-        finally:
+        except FileError:
             sender.flush()
+            raise
+        sender.flush()
         return f"sent {counted(sent, 'record')} to {sender.topic}"
 
     for_each_file(sources, settings.reading, send_file)
