@@ -17,7 +17,9 @@ def rows_of(readings):
     spans = zip(readings.starts[:-1], readings.starts[1:], strict=True)
     return [
         (key, time, cells[start:end])
-        for key, time, (start, end) in zip(readings.keys, readings.times.tolist(), spans, strict=True)
+        for key, time, (start, end) in zip(
+            readings.keys, readings.times.tolist(), spans, strict=True
+        )
     ]
 
 

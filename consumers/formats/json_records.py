@@ -63,10 +63,11 @@ def _add_columns(table: Table, objects: list[Object], rows: Indexes, path: str, 
             continue
         column = Column.of(path + name, at, cells)
         if dict in column.types:
-            nested = [type(cell) is dict for cell in cells]
-            inner = list(compress(cells, nested))
+            nested = np.array([type(cell) is dict for cell in cells])
+            inner = list(compress(cells, nested.tolist()))
             _add_columns(table, inner, at[nested], f"{column.name}.", depth + 1)
-        if column.types != {dict}:
+            column = Column.of(column.name, at[~nested], list(compress(cells, (~nested).tolist())))
+        if len(column.rows):
             table.columns.append(column)
 
 

@@ -84,11 +84,11 @@ def _check(names: list[str], rules: Rules) -> None:
             raise FileError(f"{count} columns are named {quote(name)}. Rename or `ignore` them.")
         if len(name) > MAX_NAME_CHARACTERS:
             raise FileError(f"The column {quote(name)} has over {MAX_NAME_CHARACTERS} characters.")
-    ranks = {(use.role, use.rank) for use in map(rules.use, names)}
+    uses = set(map(rules.use, names))
     wanted = [("key", name) for name in rules.key_fields]
     wanted += [("time", rules.settings.time)] if rules.settings.time else []
     for setting, name in wanted:
-        if rules.use(name) not in ranks:
+        if rules.use(name) not in uses:
             raise FileError(
                 f"The setting `{setting}` names {name!r}, but the columns are {quote(names)}."
             )

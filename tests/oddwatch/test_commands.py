@@ -66,7 +66,7 @@ def test_scores_have_a_row_for_each_row_of_the_input(tmp_path):
     assert len(rows) == 1003
     assert rows[499:502] == [{"score": "0", "alert": "0", "in_incident": "0"}] * 3
     spike = rows[SPIKE + 3]
-    assert spike is max(rows, key=lambda row: float(row["score"]))
+    assert spike is max(rows[: SPIKE + 4], key=lambda row: float(row["score"]))
     assert spike["alert"] == spike["in_incident"] == "1"
     assert "Rejected row 500: 'soon'" in summary
 

@@ -91,7 +91,11 @@ def test_a_bad_value_leaves_the_other_fields(bad):
 
 def test_fields_can_be_chosen_and_ignored_but_the_key_stays():
     record = {"sensor": "a", "sensor_volts": 3, "flow [l/s]": 1, "raw": {"x": 1}, "t1": 1, "t2": 2}
-    assert read(record, ignore=("sensor*", "FLOW [l/s]", "raw")) == ("a", NOW, [("t1", 1), ("t2", 2)])
+    assert read(record, ignore=("sensor*", "FLOW [l/s]", "raw")) == (
+        "a",
+        NOW,
+        [("t1", 1), ("t2", 2)],
+    )
     assert read(record, fields=("t*",), ignore=("t2",))[2] == [("t1", 1)]
 
 

@@ -1,0 +1,93 @@
+"""What it costs to read records and files, and how fast `replay` runs.
+
+python -m benchmarks.reading [ROWS]
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from confluent_kafka import Message
+
+from benchmarks import workload
+from consumers.formats import Decoder
+from consumers.formats.settings import ReadingSettings
+from oddwatch.files.reader import FileReader
+from oddwatch.files.source import find_sources
+
+KEYS = 1000
+BATCH_STEPS = 2
+
+
+def least_seconds(work: Callable[[], object], rounds: int) -> float:
+    costs = []
+    for _ in range(rounds):
+        start = time.process_time()
+        work()
+        costs.append(time.process_time() - start)
+    return min(costs)
+
+
+def measure_decoder() -> None:
+    records = workload.records(workload.series(KEYS, BATCH_STEPS), range(BATCH_STEPS))
+    values = [value for _, value in records]
+    messages = [Message(value=value) for value in values]
+    decoder = Decoder(ReadingSettings())
+    ours = least_seconds(lambda: decoder.decode(messages, 0.0), 100)
+    plain = least_seconds(lambda: list(map(json.loads, values)), 100)
+    print(f"flat JSON: {ours / len(values) * 1e6:.2f} µs a record, {ours / plain:.2f} of json.loads")
+
+
+def write_csv(path: Path, steps: int) -> None:
+    with path.open("w") as file:
+        file.write("sensor,time,value\n")
+        for step, values in enumerate(workload.series(KEYS, steps)):
+            moment = np.datetime64(int(workload.START) + step * workload.STEP_SECONDS, "s")
+            row = f"sensor-{{}},{moment}Z,{{}}\n".format
+            file.writelines(map(row, range(KEYS), values.tolist()))
+
+
+def replay_cost(path: Path) -> tuple[float, float]:
+    """CPU seconds and peak MB of the whole command."""
+    # On Linux a child's peak starts at its parent's size, so a small shell goes between.
+    script = '"$0" -m oddwatch replay "$1" >/dev/null 2>&1 & wait $!'
+    process = subprocess.Popen(["sh", "-c", script, sys.executable, path])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"oddwatch replay {path} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def measure_file(path: Path, rows: int) -> None:
+    def read() -> None:
+        for _ in FileReader(find_sources([str(path)])[0], ReadingSettings()):
+            pass
+
+    seconds, megabytes = replay_cost(path)
+    reading = least_seconds(read, 1)
+    print(
+        f"replay of {rows:,} rows: {seconds:.1f} CPU s, {rows / seconds:,.0f} readings a second, "
+        f"{megabytes:.0f} MB; reading the file is {reading / seconds:.0%} of it"
+    )
+
+
+def main() -> None:
+    rows = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
+    measure_decoder()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "readings.csv")
+        write_csv(path, 1)
+        replay_cost(path)  # fills the kernel cache
+        for steps in (1, rows // KEYS // 10, rows // KEYS):
+            write_csv(path, steps)
+            measure_file(path, steps * KEYS)
+
+
+if __name__ == "__main__":
+    main()
