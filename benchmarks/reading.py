@@ -41,7 +41,9 @@ def measure_decoder() -> None:
     decoder = Decoder(ReadingSettings())
     ours = least_seconds(lambda: decoder.decode(messages, 0.0), 100)
     plain = least_seconds(lambda: list(map(json.loads, values)), 100)
-    print(f"flat JSON: {ours / len(values) * 1e6:.2f} µs a record, {ours / plain:.2f} of json.loads")
+    print(
+        f"flat JSON: {ours / len(values) * 1e6:.2f} µs a record, {ours / plain:.2f} of json.loads"
+    )
 
 
 def write_csv(path: Path, steps: int) -> None:

@@ -54,7 +54,7 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         Meta(description="The decimal mark in CSV files. `auto` tells it from the first rows."),
     ] = "auto"
     encoding: Annotated[
-        Name, Meta(description="The encoding of CSV files, such as `cp1252` or `utf-16`.")
+        Name, Meta(description="The encoding of files, such as `cp1252` or `utf-16`.")
     ] = "utf-8"
 
     def __post_init__(self) -> None:
