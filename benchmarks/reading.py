@@ -4,7 +4,6 @@ python -m benchmarks.reading [ROWS]
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,14 @@ from oddwatch.files.source import find_sources
 
 KEYS = 1000
 BATCH_STEPS = 2
+
+# A child's peak memory starts at its parent's, so a small process goes between.
+_MEASURE = """
+import resource, subprocess as s, sys
+s.run(sys.argv[1:], stdout=s.DEVNULL, stderr=s.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 def least_seconds(work: Callable[[], object], rounds: int) -> float:
@@ -57,13 +64,9 @@ def write_csv(path: Path, steps: int) -> None:
 
 def replay_cost(path: Path) -> tuple[float, float]:
     """CPU seconds and peak MB of the whole command."""
-    # On Linux a child's peak starts at its parent's size, so a small shell goes between.
-    script = '"$0" -m oddwatch replay "$1" >/dev/null 2>&1 & wait $!'
-    process = subprocess.Popen(["sh", "-c", script, sys.executable, path])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"oddwatch replay {path} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "oddwatch", "replay", path]
+    seconds, kilobytes = map(float, subprocess.check_output(command).split())
+    return seconds, kilobytes / 1024
 
 
 def measure_file(path: Path, rows: int) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from consumers.formats.limits import MAX_DEPTH, MAX_NAME_CHARACTERS, MAX_RECORD_BYTES
+from consumers.formats.limits import MAX_DEPTH, MAX_MEMBERS, MAX_NAME_CHARACTERS, MAX_RECORD_BYTES
 from consumers.formats.table import Column, Indexes, Table
 
 Object = dict[str, Any]
@@ -56,7 +56,12 @@ def _add_columns(table: Table, objects: list[Object], rows: Indexes, path: str, 
     if depth > MAX_DEPTH:
         table.reject(rows, "too_large", _TOO_DEEP)
         return
-    for name, at, cells in _transpose(objects, rows):
+    sizes = set(map(len, objects))
+    if max(sizes) > MAX_MEMBERS:
+        wide = [len(record) > MAX_MEMBERS for record in objects]
+        table.reject(rows[wide], "too_large", f"An object has over {MAX_MEMBERS:,} members.")
+        objects = [{} if skip else record for skip, record in zip(wide, objects, strict=True)]
+    for name, at, cells in _transpose(objects, rows, max(sizes) == min(sizes) <= MAX_MEMBERS):
         if len(path) + len(name) > MAX_NAME_CHARACTERS:
             reason = f"A field's name or path is over {MAX_NAME_CHARACTERS} characters."
             table.reject(at, "too_large", reason)
@@ -71,10 +76,12 @@ def _add_columns(table: Table, objects: list[Object], rows: Indexes, path: str, 
             table.columns.append(column)
 
 
-def _transpose(objects: list[Object], rows: Indexes) -> Iterable[tuple[str, Indexes, list[Any]]]:
-    """Each name, with the rows that have it and their cells."""
+def _transpose(
+    objects: list[Object], rows: Indexes, uniform: bool
+) -> Iterable[tuple[str, Indexes, list[Any]]]:
+    """Each name, with the rows that have it and their cells. Uniform objects are of one size."""
     first = objects[0]
-    if sum(map(len, objects)) == len(first) * len(objects):
+    if uniform:
         with suppress(KeyError):
             return [(name, rows, list(map(itemgetter(name), objects))) for name in first]
     found: dict[str, list[Any]] = defaultdict(list)

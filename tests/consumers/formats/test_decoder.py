@@ -125,6 +125,7 @@ BAD = {
     "very deep": (b'{"a":' * 100_000, "too_large"),
     "large": (GOOD + b" " * limits.MAX_RECORD_BYTES, "too_large"),
     "wide": (json.dumps(WIDE).encode(), "too_large"),
+    "many members": (json.dumps(dict.fromkeys(range(10_001))).encode(), "too_large"),
     "a long key": (b'{"v": 1, "id": "' + b"k" * 1025 + b'"}', "too_large"),
     "a long name": (b'{"id": "a", "' + b"n" * 257 + b'": 1}', "too_large"),
 }
