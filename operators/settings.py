@@ -2,10 +2,11 @@
 
 import re
 from datetime import datetime, time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 Direction = Literal["both", "up", "down"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -23,6 +24,14 @@ def seconds(duration: Duration) -> float:
     if match is None or float(match[1]) == 0:
         raise ValueError(f"{duration!r} is not a duration such as 90s, 15m, 12h, 30d or 2w")
     return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+
+
+def _moment(given: object) -> datetime | time:
+    text = str(given)
+    try:
+        return time.fromisoformat(text) if text[2:3] == ":" else datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time such as 22:00 or 2026-01-31T22:00") from None
 
 
 def _check(settings: "DetectionSettings | Override") -> None:
@@ -64,10 +73,10 @@ class Mute(Selection, frozen=True, kw_only=True):
     """A period in which no incident opens: once, or on given days."""
 
     start: Annotated[
-        datetime | time,
+        Any,
         Meta(description="A date and time, or a time of day for a mute that repeats."),
     ]
-    end: Annotated[datetime | time, Meta(description="Of the same sort as `start`.")]
+    end: Annotated[Any, Meta(description="Of the same sort as `start`.")]
     days: Annotated[
         tuple[Weekday, ...],
         Meta(description="The days on which a repeating mute starts. Empty means every day."),
@@ -75,6 +84,8 @@ class Mute(Selection, frozen=True, kw_only=True):
     learn: Annotated[bool, Meta(description="Whether muted readings are learned.")] = False
 
     def __post_init__(self) -> None:
+        force_setattr(self, "start", _moment(self.start))
+        force_setattr(self, "end", _moment(self.end))
         if isinstance(self.start, datetime) and isinstance(self.end, datetime):
             if self.days:
                 raise ValueError("a mute with dates takes no days")
