@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,26 +13,13 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from oddwatch import Detector
 from oddwatch.terminal import describe
 from tests.broker import free_port
+from tests.commands import COMMAND, ROOT, events_in, oddwatch
 from tests.rows import decode, read_file, rows_of
 
-ROOT = Path(__file__).parents[2]
-COMMAND = [sys.executable, "-m", "oddwatch"]
 SPIKE = 900
 TIMES = 1767225600 + 60.0 * np.arange(1000)
 VALUES = np.random.default_rng(0).normal(20, 1, 1000).round(3)
 VALUES[SPIKE] = 90
-
-
-def oddwatch(*arguments, status=0, stdin=b""):
-    command = [*COMMAND, *map(str, arguments)]
-    done = subprocess.run(command, cwd=ROOT, input=stdin, capture_output=True, timeout=300)
-    assert done.returncode == status, done.stderr
-    assert b"Traceback" not in done.stderr
-    return done.stdout.decode(), done.stderr.decode()
-
-
-def events_in(output):
-    return [json.loads(line) for line in output.splitlines()]
 
 
 def series_csv(times=TIMES):
