@@ -1,0 +1,161 @@
+"""Questions put to the Kafka cluster, outside any consumer group or transaction."""
+
+import re
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from consumers import clients
+from consumers.outputs import Partition
+from consumers.settings import WorkerSettings
+
+REQUEST_SECONDS = 3.0
+
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+
+
+def is_denied(error: KafkaError) -> bool:
+    """Whether an ACL is missing, which no retry will mend."""
+    return error.code() in _DENIED
+
+
+class Cancelled(Exception):
+    """The answer is no longer wanted."""
+
+
+class Topic(NamedTuple):
+    id: str  # changes when the topic is recreated
+    partitions: int
+
+
+class Cluster:
+    """Every call blocks, may raise KafkaException, and is safe from any thread."""
+
+    is_mock = False
+
+    def __init__(self, worker: WorkerSettings, admin: AdminClient) -> None:
+        self.worker = worker
+        self.admin = admin
+
+    def describe(self, names: list[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+        found = {}
+        if names:
+            asked = TopicCollection(names)
+            answers = self.admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)
+            for name, answer in answers.items():
+                try:
+                    topic = answer.result()
+                    found[name] = Topic(str(topic.topic_id), len(topic.partitions))
+                except KafkaException as error:
+                    if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                        raise
+        return found
+
+    def inputs(self) -> dict[str, Topic]:
+        """The input topics that exist. A pattern matches neither our topics nor Kafka's."""
+        names = {name for name in self.worker.input if not name.startswith("^")}
+        if patterns := [name for name in self.worker.input if name.startswith("^")]:
+            names.update(
+                name
+                for name in self.admin.list_topics(timeout=REQUEST_SECONDS).topics
+                if any(re.match(pattern, name) for pattern in patterns)
+                and name not in self.worker.own_topics
+                and not name.startswith("__")
+            )
+        return self.describe(sorted(names))
+
+    def offsets(self, partitions: Collection[Partition], spec: OffsetSpec) -> dict[Partition, int]:
+        """Open transactions count, since committed records can lie beyond one."""
+        if not partitions:
+            return {}
+        answers = self.admin.list_offsets(
+            {TopicPartition(*partition): spec for partition in partitions},
+            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            request_timeout=REQUEST_SECONDS,
+        )
+        return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+    def extents(self, partitions: Collection[Partition]) -> dict[Partition, tuple[int, int]]:
+        """Where each partition starts and ends."""
+        starts = self.offsets(partitions, OffsetSpec.earliest())
+        ends = self.offsets(partitions, OffsetSpec.latest())
+        return {partition: (starts[partition], ends[partition]) for partition in partitions}
+
+    def trim(self, floors: dict[Partition, int]) -> None:
+        """Delete the records below these offsets."""
+        if floors:
+            cuts = [TopicPartition(*partition, offset) for partition, offset in floors.items()]
+            for answer in self.admin.delete_records(cuts, request_timeout=REQUEST_SECONDS).values():
+                answer.result()
+
+    def read(
+        self, partition: Partition, start: int, end: int, cancelled: threading.Event
+    ) -> Iterator[list[Message]]:
+        """The committed records from `start` up to `end`, in batches.
+
+        It waits for any transaction that is open in the range. Markers and compaction leave gaps,
+        so it finishes by position and not by a last record.
+        """
+        if start >= end:
+            return
+        options = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        with closing(clients.consumer(self.worker, "detect", options)) as reader:
+            reader.list_topics(partition[0], timeout=REQUEST_SECONDS)
+            reader.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
+            position = start
+            while position < end:
+                if cancelled.is_set():
+                    raise Cancelled
+                batch = []
+                for message in reader.consume(500, 0.01):
+                    error, offset = message.error(), message.offset() or 0
+                    if error is None:
+                        position = offset + 1
+                        if offset < end:
+                            batch.append(message)
+                    elif error.code() == KafkaError._PARTITION_EOF:
+                        position = offset
+                    else:
+                        raise KafkaException(error)
+                if batch:
+                    yield batch
+
+    def read_state(
+        self, number: int, cancelled: threading.Event
+    ) -> Iterator[tuple[bytes, bytes | None]]:
+        """The keys and values in a partition of the state topic, up to where it ends now."""
+        partition = (self.worker.topic("state"), number)
+        for batch in self.read(partition, *self.extents([partition])[partition], cancelled):
+            for message in batch:
+                yield message.key() or b"", message.value()
+
+
+class MockCluster(Cluster):
+    """librdkafka's mock, for the demo. It has no controller, and makes topics on request."""
+
+    is_mock = True
+
+    def describe(self, names: list[str]) -> dict[str, Topic]:
+        listed = (self.admin.list_topics(name, REQUEST_SECONDS).topics[name] for name in names)
+        return {str(topic.topic): Topic("mock", len(topic.partitions)) for topic in listed}
+
+    def trim(self, floors: dict[Partition, int]) -> None:
+        """It keeps only a few megabytes of each partition anyway."""

@@ -1,0 +1,231 @@
+"""One shard: records of the routed topic in; events, summaries and snapshots out."""
+
+import sys
+from collections.abc import Container, Iterable
+from itertools import accumulate
+
+import msgspec
+import numpy as np
+
+from consumers import snapshots
+from consumers.blocks import Block, Reset, Tick, join_blocks, read_entry
+from consumers.envelope import Damaged, seal
+from consumers.ledger import READING_WORK, ROW_WORK, TICK_WORK, Ledger
+from consumers.outputs import Outbox, Output
+from consumers.settings import WorkerSettings
+from consumers.snapshots import Floor, Snapshot
+from consumers.topics import Layout
+from operators.detector import Detector
+from operators.readings import Readings
+from operators.settings import DetectionSettings
+
+EXPIRY_CHECK_SECONDS = 60.0
+
+_json = msgspec.json.Encoder().encode
+
+
+class Shard:
+    """Everything that it wants written gathers in `outbox`, which must commit whole or not at all.
+
+    Every key in the detector has a record in the state topic, from the commit that admits it to
+    the one that forgets it. Replay can therefore pass over all other keys, and never has to
+    repeat a decision about the cap on series, an expiry or a reset.
+    """
+
+    def __init__(self, number: int, floor: Floor, worker: WorkerSettings, layout: Layout) -> None:
+        self.number = number
+        self.position = floor.offset  # the next offset to read
+        self.clock = floor.clock
+        self.floor = floor  # as last written
+        self.detector = Detector(_settings(floor.settings))
+        self.ledger = Ledger()
+        self.outbox = Outbox(layout.record_bytes)
+        self._worker = worker
+        self._changes: list[tuple[int, bytes]] = []
+        self._floor_is_written = False
+
+    def read(
+        self,
+        records: Iterable[tuple[int, bytes]],
+        end: int,
+        now: float,
+        replayed_keys: Container[str] | None = None,
+    ) -> None:
+        """Take offsets and values up to `end`. In a replay, only the given keys are heard."""
+        run: list[tuple[int, Block]] = []
+        for offset, sealed in records:
+            try:
+                entry = read_entry(sealed)
+            except Damaged as error:
+                reason = f"a record of the routed topic is damaged: {error}"
+                self.outbox.dead_letter(None, sealed, self._origin(offset), "damaged", reason)
+                continue
+            if isinstance(entry, Block):
+                run.append((offset, entry))
+                continue
+            self._process(run, now, replayed_keys)
+            run = []
+            if isinstance(entry, Tick):
+                self._tick(entry, expire=replayed_keys is None)
+            elif isinstance(entry, Reset):
+                self._forget(entry.key, "reset")
+        self._process(run, now, replayed_keys)
+        self.position = end
+
+    def configure(self, settings: bytes, now: float) -> None:
+        """Use these settings from here on. Replay will switch at the same offset."""
+        self.detector.tick(self.clock.seconds)  # in a replay, keys just loaded may be owed this
+        self.detector.configure(_settings(settings))
+        self._emit(self.detector.tick(self.clock.seconds))
+        self._changes.append((self.position, settings))
+        keys = self.detector.keys()
+        slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
+        self.ledger.touch(slots, self.position, self.clock, now)
+
+    def save_due(self) -> None:
+        while self.ledger.should_save(self.detector.series_count) and self._can_save():
+            for slot in self.ledger.longest_unsaved():
+                if not self.ledger.may_save:
+                    break
+                self._save(slot)
+
+    def save_some(self, most: int) -> int:
+        """Save keys whether they are due or not. Returns how many."""
+        done = 0
+        while done < most and self._can_save() and (slots := self.ledger.longest_unsaved()):
+            for slot in slots[: most - done]:
+                self._save(slot)
+                done += 1
+        return done
+
+    def summarise(self, now: float, most: int) -> int:
+        """Publish the densities that are owed, of about `most` series. Returns how many."""
+        done = 0
+        for slot in self.ledger.summaries_owed(now, self._worker.summary_seconds, most):
+            if done >= most:
+                break
+            key = self.detector.key_at(slot)
+            for field in self.detector.fields(key):
+                summary = _json(self.detector.summary(key, field))
+                self.outbox.records.append(Output("densities", _json((key, field)), summary))
+                done += 1
+            self.ledger.summarised(slot, now)
+        self.outbox.counts["summaries",] += done
+        return done
+
+    def checkpoint(self) -> None:
+        """Close the outbox with the position, and with the floor if that has changed."""
+        self._write_state(snapshots.POSITION, seal(self.position))
+        offset, clock = self.ledger.floor() or (self.position, self.clock)
+        settings = self.floor.settings
+        while self._changes and self._changes[0][0] < offset:
+            _, settings = self._changes.pop(0)
+        floor = msgspec.structs.replace(
+            self.floor, offset=offset, clock=clock, settings=settings, changes=self._changes.copy()
+        )
+        if floor != self.floor or not self._floor_is_written:
+            self.floor, self._floor_is_written = floor, True
+            self._write_state(snapshots.FLOOR, seal(floor))
+
+    def erase(self, key: str, parts: Iterable[int]) -> None:
+        for part in parts:
+            self._write_state(snapshots.part_key(key, part), None)
+
+    def _process(
+        self, run: list[tuple[int, Block]], now: float, replayed_keys: Container[str] | None
+    ) -> None:
+        if not run:
+            return
+        offset, blocks = run[0][0], [block for _, block in run]
+        readings = join_blocks(blocks)
+        work = ROW_WORK * len(readings) + READING_WORK * len(readings.values)
+        if replayed_keys is not None:
+            self.detector.max_series = sys.maxsize
+            heard = np.fromiter(map(replayed_keys.__contains__, readings.keys), bool)
+            readings = readings if heard.all() else readings.take(np.flatnonzero(heard))
+        results = self.detector.process(readings, self.clock.seconds)
+        slots = results.slots[results.slots >= 0] if results.refused else results.slots
+        for slot in self.ledger.touch(slots, offset, self.clock, now):
+            self._store(slot, Snapshot(offset))
+        self.ledger.work += work
+        if replayed_keys is None:
+            self._emit(results.events)
+            self.outbox.counts["readings",] += len(readings.values)
+            self.outbox.counts["late_readings",] += results.late
+            self.outbox.sent_times.append(min(block.sent for block in blocks))
+            if results.refused:
+                self._refuse(readings, results.refused, run)
+
+    def _refuse(
+        self, readings: Readings, refused: list[tuple[int, str]], run: list[tuple[int, Block]]
+    ) -> None:
+        """The original bytes stayed with route, so these dead letters hold the row as read."""
+        ends = list(accumulate(len(block.keys) for _, block in run))
+        places = np.searchsorted(ends, [row for row, _ in refused], side="right").tolist()
+        for (row, reason), place in zip(refused, places, strict=True):
+            cells = slice(readings.starts[row], readings.starts[row + 1])
+            names = [readings.field_names[code] for code in readings.fields[cells].tolist()]
+            values = dict(zip(names, readings.values[cells].tolist(), strict=True))
+            key = readings.keys[row]
+            letter = _json({"key": key, "time": float(readings.times[row]), "values": values})
+            origin = self._origin(run[place][0])
+            self.outbox.dead_letter(key.encode(), letter, origin, "no_room", reason)
+            self.outbox.counts["readings",] -= len(values)
+
+    def _tick(self, tick: Tick, *, expire: bool) -> None:
+        before, self.clock = self.clock.seconds, self.clock.after(tick)
+        seconds = self.clock.seconds
+        if seconds == before:
+            return
+        self.ledger.work += TICK_WORK
+        self._emit(self.detector.tick(seconds))
+        lifetime = self._worker.expire_days * 86400
+        every = min(EXPIRY_CHECK_SECONDS, lifetime / 10)
+        if expire and seconds // every != before // every:
+            for key in self.detector.idle_keys(seconds - lifetime):
+                self._forget(key, "expired")
+
+    def _forget(self, key: str, cause: str) -> None:
+        if key not in self.detector:
+            return
+        slot = self.detector.slot(key)
+        for field in self.detector.fields(key):
+            self.outbox.records.append(Output("densities", _json((key, field)), None))
+        self.erase(key, range(self.ledger.stored(slot, [])))
+        self.ledger.drop(slot)
+        self._emit(self.detector.forget(key))
+        self.outbox.counts["keys_forgotten", cause] += 1
+
+    def _can_save(self) -> bool:
+        # Replay takes a snapshot at the very offset of a change of settings to precede the change.
+        return not self._changes or self._changes[-1][0] < self.position
+
+    def _save(self, slot: int) -> None:
+        state = self.detector.dump(self.detector.key_at(slot))
+        self._store(slot, Snapshot.of(self.position, state))
+        self.ledger.saved(slot)
+        self.outbox.counts["snapshots",] += 1
+
+    def _store(self, slot: int, snapshot: Snapshot) -> None:
+        key = self.detector.key_at(slot)
+        parts = snapshots.split(snapshot, self.outbox.record_bytes)
+        for number, part in enumerate(parts):
+            self._write_state(snapshots.part_key(key, number), part)
+            self.outbox.counts["snapshot_bytes",] += len(part)
+        self.erase(key, range(len(parts), self.ledger.stored(slot, list(map(len, parts)))))
+
+    def _write_state(self, key: bytes, value: bytes | None) -> None:
+        self.outbox.records.append(Output("state", key, value, self.number))
+
+    def _emit(self, events: list[dict]) -> None:
+        for event in events:
+            self.outbox.records.append(Output("anomalies", event["key"].encode(), _json(event)))
+            if event["status"] == "open":
+                self.outbox.counts["incidents", event["kind"]] += 1
+
+    def _origin(self, offset: int) -> tuple[str, int, int]:
+        return self._worker.topic("routed"), self.number, offset
+
+
+def _settings(encoded: bytes) -> DetectionSettings:
+    return msgspec.json.decode(encoded, type=DetectionSettings)

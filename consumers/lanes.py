@@ -1,0 +1,94 @@
+"""Input partitions read in step, so that a key spread over several keeps its order."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from confluent_kafka import Message
+
+# Shared among the lanes. One that holds more than its share is not fetched for the moment.
+HELD_BYTES = 128 << 20
+MESSAGE_OVERHEAD_BYTES = 300
+# A partition that is behind and yet delivers nothing stops holding up the others after this long.
+PATIENCE_SECONDS = 5.0
+
+
+def stamp_ms(message: Message) -> int:
+    return message.timestamp()[1]
+
+
+@dataclass(slots=True)
+class Lane:
+    """One input partition: the messages fetched but not yet routed, and how far it has come."""
+
+    topic_id: str
+    fetched: int  # the next offset to come from the broker
+    end: int  # the partition's end, as last heard
+    heard_at: float
+    held: list[Message] = field(default_factory=list)
+    fresh: int = 0  # how many of those came since the last release
+    last_stamp_ms: float = -math.inf
+    drained: bool = False  # the broker said so, and nothing has come since
+    paused: bool = False
+    goal: int | None = None  # the offset at which the next tick is earned
+
+    @property
+    def position(self) -> int:
+        """Everything before this offset has been released."""
+        return (self.held[0].offset() or 0) if self.held else self.fetched
+
+    def receive(self, messages: list[Message], now: float) -> None:
+        self.held += messages
+        self.fresh += len(messages)
+        self.fetched = (messages[-1].offset() or 0) + 1
+        self.last_stamp_ms = stamp_ms(messages[-1])
+        self.heard_at, self.drained = now, False
+
+    def reach(self, offset: int, now: float) -> None:
+        """There is nothing more to read for now, and any offsets up to this one were markers."""
+        self.fetched = max(self.fetched, offset)
+        self.heard_at, self.drained = now, True
+
+    def is_behind(self, now: float) -> bool:
+        expected = self.paused or now - self.heard_at < PATIENCE_SECONDS
+        return self.fetched < self.end and not self.drained and expected
+
+    def is_full(self, lanes: int) -> bool:
+        if not self.held:
+            return False
+        each = len(self.held[-1]) + MESSAGE_OVERHEAD_BYTES
+        return len(self.held) * each > HELD_BYTES / lanes
+
+    def earns_tick(self, end: int | None) -> bool:
+        """`end` is where a broker has just said the partition ends, if one has."""
+        if self.goal is None:
+            self.goal = end
+        if self.goal is None or self.position < self.goal:
+            return False
+        self.goal = None
+        return True
+
+
+def release(lanes: Collection[Lane], now: float, *, linger: bool) -> list[list[Message]]:
+    """Take from each lane the messages older than anything that another has yet to deliver.
+
+    Producers stamp a record when they send it but deliver each partition's batch separately. With
+    `linger`, the newest messages wait one round for their neighbours even when no lane is behind.
+    """
+    behind = min((lane.last_stamp_ms for lane in lanes if lane.is_behind(now)), default=math.inf)
+    live = min((lane.last_stamp_ms for lane in lanes if linger and lane.fresh), default=math.inf)
+    runs = []
+    for lane in lanes:
+        held = lane.held
+        if len(lanes) == 1 or (lane.last_stamp_ms <= behind and lane.is_full(len(lanes))):
+            cut = len(held)  # nobody is slower, so waiting could never end
+        else:
+            # Stamps are only roughly in order. Bisection finds a fair cut all the same.
+            settled = max(len(held) - lane.fresh, bisect_left(held, live, key=stamp_ms))
+            cut = min(settled, bisect_left(held, behind, key=stamp_ms))
+        if cut:
+            runs.append(held[:cut])
+            del held[:cut]
+        lane.fresh = 0
+    return runs

@@ -1,0 +1,148 @@
+"""Every metric. The stages update them as they go, so a scrape never waits for a stage."""
+
+import math
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+
+from consumers.outputs import Outbox
+from consumers.settings import WorkerSettings
+
+if TYPE_CHECKING:
+    from consumers.detect import Shard
+
+_STAGE: dict[str, tuple[str, ...]] = {"stage": ("route", "detect")}
+_KINDS = ("value", "transition", "stuck", "silent", "drift")
+
+# A name, its help, and its label with the values that are shown from the start, as zero.
+_COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
+    "records": ("Input records read, whether routed or rejected.", {}),
+    "records_rejected": ("Dead letters written.", {"reason": ("no_room",)}),
+    "readings": ("Readings scored.", {}),
+    "late_readings": ("Readings older than the latest of their series.", {}),
+    "incidents": ("Incidents opened.", {"kind": _KINDS}),
+    "summaries": ("Density summaries published.", {}),
+    "snapshots": ("Snapshots of a key written.", {}),
+    "snapshot_bytes": ("Bytes of snapshots written.", {}),
+    "keys_forgotten": ("Keys whose model was dropped.", {"cause": ("expired", "reset", "damaged")}),
+    "offsets_skipped": ("Offsets that Kafka deleted before they were read.", _STAGE),
+    "commits": ("Transactions committed.", _STAGE),
+    "aborts": ("Transactions aborted, or of unknown outcome.", _STAGE),
+}
+_GAUGES: dict[str, tuple[str, list[str]]] = {
+    "lag_records": ("Offsets not yet processed. For detect these are blocks.", ["stage"]),
+    "lag_seconds": ("Age of the last record processed, while more wait.", ["stage"]),
+    "partitions": ("Partitions owned.", ["stage"]),
+    "series": ("Series held.", ["state"]),
+    "series_limit": ("Series at which new keys are refused.", []),
+    "open_incidents": ("Incidents now open.", []),
+    "restore_progress_ratio": ("How much of the owned shards is restored.", []),
+    "replay_records": ("Offsets of the routed topic that a recovery would replay.", []),
+    "snapshot_age_seconds": ("Age of the oldest change not in a snapshot, by shard clock.", []),
+}
+_OF_SERIES = {
+    "value": "The latest reading.",
+    "score": "Its score. Higher is stranger.",
+    "expected": "The value expected.",
+    "low": "The lower edge of the usual band.",
+    "high": "The upper edge of the usual band.",
+    "open": "1 while an incident of the series is open.",
+}
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._counters = {}
+        for name, (text, labels) in _COUNTERS.items():
+            self._counters[name] = Counter(name, text, list(labels), "oddwatch", registry=registry)
+            for value in chain.from_iterable(labels.values()):
+                self._counters[name].labels(value)
+        self._gauges = {
+            name: Gauge(name, text, labels, "oddwatch", registry=registry)
+            for name, (text, labels) in _GAUGES.items()
+        }
+        self._commit_seconds = Histogram(
+            "oddwatch_commit_seconds",
+            "Time that a transaction takes.",
+            ["stage"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._latency_seconds = Histogram(
+            "oddwatch_latency_seconds",
+            "From the timestamp of a batch's oldest record to the commit of its results.",
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._shown: list[tuple[str, str, dict[str, float]]] = []
+
+    def count(self, name: str, *labels: str, amount: int = 1) -> None:
+        counter = self._counters[name]
+        (counter.labels(*labels) if labels else counter).inc(amount)
+
+    def committed(self, stage: str, outboxes: list[Outbox], seconds: float) -> None:
+        total = Tally({("commits", stage): 1})
+        now = time.time()
+        for outbox in outboxes:
+            total.update(outbox.counts)  # type: ignore[arg-type]
+            for sent in outbox.sent_times:
+                self._latency_seconds.observe(max(now - sent, 0.0))
+        for name, amount in total.items():
+            self.count(*name, amount=amount)
+        self._commit_seconds.labels(stage).observe(seconds)
+
+    def aborted(self, stage: str) -> None:
+        self.count("aborts", stage)
+
+    def lagging(self, stage: str, records: int, seconds: float, partitions: int) -> None:
+        self._gauges["lag_records"].labels(stage).set(records)
+        self._gauges["lag_seconds"].labels(stage).set(seconds)
+        self._gauges["partitions"].labels(stage).set(partitions)
+
+    def survey(self, shards: list["Shard"], restored: float, worker: WorkerSettings) -> None:
+        """Describe exactly these shards, so that one that has moved leaves nothing behind."""
+        statuses = [shard.detector.status() for shard in shards]
+        gauges = self._gauges
+        gauges["series"].labels("warming_up").set(sum(status.warming_up for status in statuses))
+        gauges["series"].labels("ready").set(sum(status.ready for status in statuses))
+        gauges["series_limit"].set(worker.max_series)
+        gauges["open_incidents"].set(sum(status.open_incidents for status in statuses))
+        gauges["restore_progress_ratio"].set(restored)
+        gauges["replay_records"].set(sum(shard.position - shard.floor.offset for shard in shards))
+        ages = (shard.clock.seconds - shard.floor.clock.seconds for shard in shards)
+        gauges["snapshot_age_seconds"].set(max(ages, default=0.0))
+        troubled = [status.keys_in_incident for status in statuses]
+        self._shown = list(islice(_series(shards, troubled), worker.metric_series))
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._registry.collect()
+        shown = self._shown
+        for name, text in _OF_SERIES.items():
+            family = GaugeMetricFamily(f"oddwatch_series_{name}", text, labels=["key", "field"])
+            for key, field, latest in shown:
+                if math.isfinite(latest[name]):
+                    family.add_metric([key, field], float(latest[name]))
+            yield family
+
+
+def _series(
+    shards: list["Shard"], troubled: list[list[str]]
+) -> Iterator[tuple[str, str, dict[str, float]]]:
+    """Keys with an open incident come first."""
+    first = ((shard, key) for shard, keys in zip(shards, troubled, strict=True) for key in keys)
+    rest = ((shard, key) for shard in shards for key in shard.detector.keys())  # noqa: SIM118
+    seen = set()
+    for shard, key in chain(first, rest):
+        if key not in seen:
+            seen.add(key)
+            latest = shard.detector.latest(key)
+            for field, row in zip(shard.detector.fields(key), latest.tolist(), strict=True):
+                yield key, field, dict(zip(latest.dtype.names or (), row, strict=True))

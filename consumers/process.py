@@ -1,0 +1,189 @@
+"""One worker process: both stages on their threads, and the upkeep that they must not wait for."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import OffsetSpec
+
+from consumers import clients, topics
+from consumers.clock import TICK_SECONDS
+from consumers.cluster import Cluster, MockCluster, Topic, is_denied
+from consumers.detecting import Detecting
+from consumers.errors import Failure
+from consumers.formats import Decoder
+from consumers.formats.settings import ReadingSettings
+from consumers.metrics import Metrics
+from consumers.outputs import Partition
+from consumers.routing import Routing
+from consumers.server import Family, Report
+from consumers.settings import WorkerSettings
+from consumers.stage import STALLED_SECONDS, Context
+from operators.detector import compile_kernels
+from operators.settings import DetectionSettings
+
+log = logging.getLogger(__name__)
+
+# In ticks. The inputs are looked for at every tick while one is missing.
+LOOK_EVERY = 3
+TRIM_EVERY = 15
+LEAVE_SECONDS = 8.0
+
+
+class Process:
+    def __init__(
+        self,
+        worker: WorkerSettings,
+        reading: ReadingSettings,
+        detection: DetectionSettings,
+        is_mock: bool = False,
+    ) -> None:
+        self._worker = worker
+        self._decoder = Decoder(reading)
+        self._detection = detection
+        self._is_mock = is_mock
+        self._metrics = Metrics()
+        self._stages: tuple[Routing, Detecting] | None = None
+        self._starting = "connecting to Kafka"
+        self._missing: list[str] = []
+        self._trimmed: dict[Partition, int] = {}
+        self._answered_at = time.monotonic()
+        self._out_of_touch = False
+
+    def report(self) -> Report:
+        """Safe from any thread."""
+        families = [Family.of(metric) for metric in self._metrics.collect()]
+        if self._stages is None:
+            return Report([], [self._starting], families)
+        now = time.monotonic()
+        routing, detecting = self._stages
+        problems = [problem for stage in self._stages if (problem := stage.problem(now))]
+        if now - self._answered_at > STALLED_SECONDS:
+            problems.append(f"Kafka has not answered for {now - self._answered_at:.0f} s")
+        waiting = [f"waiting for the input {name}" for name in self._missing if not routing.inputs]
+        waiting += [f"{each.name} is joining" for each in self._stages if not each.has_joined]
+        if routing.unopened:
+            waiting.append(f"route is finding its place in {routing.unopened} partitions")
+        if detecting.unopened:
+            progress = detecting.restore_progress
+            waiting.append(f"restoring {detecting.unopened} shards: {progress:.0%} done")
+        return Report(problems, waiting, families)
+
+    def run(self, identity: str, stop: threading.Event) -> None:
+        """Returns after `stop` is set. A stage that fails sets it too, and its error is raised."""
+        try:
+            admin = clients.connect(self._worker, stop.is_set)
+        except Failure:
+            if stop.is_set():
+                return
+            raise
+        cluster = (MockCluster if self._is_mock else Cluster)(self._worker, admin)
+        context = Context(cluster, topics.prepare(cluster), identity, self._metrics, stop)
+        self._starting = "compiling the detector"
+        _compile(stop)
+        if stop.is_set():
+            return
+        try:
+            inputs = self._look(cluster)
+        except KafkaException as error:
+            cause = clients.explain(error.args[0], self._worker)
+            raise Failure(f"Cannot look up the input topics: {cause}") from None
+        # A batch is tens of thousands of objects in no cycle. Collecting amid them finds nothing.
+        gc.freeze()
+        gc.set_threshold(200_000)
+        routing = Routing(context, self._decoder, inputs)
+        self._answered_at = time.monotonic()
+        self._stages = routing, detecting = routing, Detecting(context, self._detection)
+        failures: list[Exception] = []
+        threads = [
+            _start("route", routing.run, failures, stop),
+            _start("detect", detecting.run, failures, stop),
+            _start("upkeep", lambda: self._keep_up(context, routing, detecting), failures, stop),
+        ]
+        while not stop.is_set():
+            time.sleep(0.1)  # not stop.wait(): a signal handler's stop.set() could deadlock with it
+        deadline = time.monotonic() + LEAVE_SECONDS
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        if failures:
+            raise failures[0]
+
+    def _keep_up(self, context: Context, routing: Routing, detecting: Detecting) -> None:
+        cluster, due, turn = context.cluster, time.monotonic(), 0
+        while not context.stop.wait(max(due - time.monotonic(), 0)):
+            turn += 1
+            try:
+                cluster.admin.poll(0)
+                if self._missing or turn % LOOK_EVERY == 0:
+                    routing.inputs = self._look(cluster)
+                    self._answered()
+                present = [at for at in routing.owned if at[0] in routing.inputs]
+                routing.ends = cluster.offsets(present, OffsetSpec.latest())
+                if turn % TRIM_EVERY == 0:
+                    self._trim(cluster, detecting.floors.copy())
+            except KafkaException as error:
+                cause = clients.explain(error.args[0], self._worker)
+                if is_denied(error.args[0]):
+                    raise Failure(f"Kafka refused to describe or trim a topic: {cause}") from None
+                if not self._out_of_touch and not context.stop.is_set():
+                    log.warning(
+                        "Kafka is not answering, and the worker will keep trying: %s", cause
+                    )
+                    self._out_of_touch = True
+            # Time that was lost is not made up: the clock must never run fast.
+            due = max(due + TICK_SECONDS, time.monotonic() + TICK_SECONDS / 2)
+
+    def _answered(self) -> None:
+        if self._out_of_touch:
+            log.info("Kafka is answering again")
+        self._answered_at, self._out_of_touch = time.monotonic(), False
+
+    def _look(self, cluster: Cluster) -> dict[str, Topic]:
+        inputs = cluster.inputs()
+        missing = [
+            name
+            for name in self._worker.input
+            if not inputs or (name not in inputs and not name.startswith("^"))
+        ]
+        for name in set(missing) - set(self._missing):
+            log.warning("There is no input topic %s yet. Waiting for it.", name)
+        self._missing = missing
+        return inputs
+
+    def _trim(self, cluster: Cluster, floors: dict[Partition, int]) -> None:
+        cluster.trim(
+            {at: floor for at, floor in floors.items() if floor > self._trimmed.get(at, 0)}
+        )
+        self._trimmed = floors
+
+
+def _compile(stop: threading.Event) -> None:
+    """Before joining a group, which would not wait. On a thread, so that a stop need not either."""
+    failures: list[Exception] = []
+    thread = _start("compile", compile_kernels, failures, stop)
+    notice_at = time.monotonic() + 3
+    while thread.is_alive() and not stop.is_set():
+        thread.join(0.1)
+        if time.monotonic() > notice_at:
+            log.info("Compiling the detector. Only the first start takes this long.")
+            notice_at = float("inf")
+    if failures:
+        raise failures[0]
+
+
+def _start(
+    name: str, work: Callable[[], None], failures: list[Exception], stop: threading.Event
+) -> threading.Thread:
+    def guarded() -> None:
+        try:
+            work()
+        except Exception as error:
+            failures.append(error)
+            stop.set()
+
+    thread = threading.Thread(target=guarded, name=name, daemon=True)
+    thread.start()
+    return thread

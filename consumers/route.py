@@ -1,0 +1,105 @@
+"""Messages to blocks, one for each shard, and to dead letters."""
+
+import logging
+from itertools import chain, pairwise
+
+import numpy as np
+from confluent_kafka import Message
+from numpy.typing import NDArray
+
+from consumers.blocks import Tick, cut_block, shards_of
+from consumers.envelope import seal
+from consumers.formats import Decoded, Decoder, Reject
+from consumers.lanes import stamp_ms
+from consumers.outputs import Outbox, Output
+from operators.readings import Readings
+
+log = logging.getLogger(__name__)
+
+WARN_EVERY_SECONDS = 60.0
+
+
+class Router:
+    def __init__(self, decoder: Decoder, shards: int) -> None:
+        self.saw_spread_key = False
+        self._decoder = decoder
+        self._shards = shards
+        self._warned_at = -np.inf
+
+    def route(self, runs: list[list[Message]], now: float, outbox: Outbox) -> None:
+        """Each run holds consecutive messages of one partition."""
+        messages = list(chain.from_iterable(runs))
+        if not messages:
+            return
+        decoded = self._decoder.decode(messages, now)
+        rejects = list(decoded.rejects)
+        if len(decoded.readings):
+            stamps = [stamp_ms(run[0]) / 1e3 for run in runs]
+            sent = min((stamp for stamp in stamps if stamp > 0), default=now)
+            rows = self._in_order(decoded, [len(run) for run in runs])
+            oversize = self._pack(decoded.readings, rows, sent, outbox)
+            reason = "a reading's field names do not fit in a record of the routed topic"
+            sources = sorted(set(decoded.sources[oversize].tolist()))
+            rejects += [Reject(source, "too_large", reason) for source in sources]
+        for index, code, reason in rejects:
+            message = messages[index]
+            origin = (message.topic() or "", message.partition() or 0, message.offset() or 0)
+            outbox.dead_letter(message.key(), message.value(), origin, code, reason)
+        outbox.counts["records",] += len(messages)
+        if rejects and now - self._warned_at > WARN_EVERY_SECONDS:
+            self._warned_at = now
+            log.warning(
+                "%d of the last %d records could not be read and went to the dead letters. "
+                "The first: %s",
+                len(rejects),
+                len(messages),
+                rejects[0].reason,
+            )
+
+    def tick(self, tick: Tick, outbox: Outbox) -> None:
+        sealed = seal(tick)
+        outbox.records += [Output("routed", None, sealed, shard) for shard in range(self._shards)]
+
+    def _in_order(self, decoded: Decoded, run_lengths: list[int]) -> NDArray[np.int64]:
+        """A key in one partition keeps Kafka's order. One in several has none, so goes by time."""
+        keys = decoded.readings.keys
+        rows = np.arange(len(keys))
+        if len(run_lengths) == 1:
+            return rows
+        seen: set[str] = set()
+        spread: set[str] = set()
+        bounds = np.searchsorted(decoded.sources, np.cumsum([0, *run_lengths]))
+        for first, end in pairwise(bounds.tolist()):
+            own = set(keys[first:end])
+            spread |= seen & own
+            seen |= own
+        if spread:
+            self.saw_spread_key = True
+            loose = np.flatnonzero(np.fromiter(map(spread.__contains__, keys), bool, len(keys)))
+            rows[loose] = loose[np.argsort(decoded.readings.times[loose], kind="stable")]
+        return rows
+
+    def _pack(
+        self, readings: Readings, rows: NDArray[np.int64], sent: float, outbox: Outbox
+    ) -> NDArray[np.int64]:
+        """Write the rows as blocks that fit. Returns those too large even on their own."""
+        shards = shards_of(readings.keys, self._shards)
+        rows = rows[np.argsort(shards[rows], kind="stable")]
+        grouped = readings.take(rows)
+        oversize = []
+
+        def write(shard: int, first: int, end: int) -> None:
+            sealed = seal(cut_block(grouped, first, end, sent))
+            if len(sealed) <= outbox.record_bytes:
+                outbox.records.append(Output("routed", None, sealed, shard))
+            elif end - first == 1:
+                oversize.append(first)
+            else:
+                write(shard, first, (first + end) // 2)
+                write(shard, (first + end) // 2, end)
+
+        bounds = [0, *np.cumsum(np.bincount(shards)).tolist()]
+        for shard, (first, end) in enumerate(pairwise(bounds)):
+            if first < end:
+                write(shard, first, end)
+        return rows[oversize]

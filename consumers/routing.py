@@ -1,0 +1,210 @@
+"""The route stage: the input topics in, the routed topic out."""
+
+import logging
+import threading
+import time
+import zlib
+from contextlib import closing
+from functools import partial
+
+from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from consumers import clients, snapshots
+from consumers.blocks import Tick
+from consumers.cluster import REQUEST_SECONDS, Cancelled, Topic
+from consumers.envelope import Damaged
+from consumers.errors import Failure
+from consumers.formats import Decoder, Unavailable
+from consumers.lanes import Lane, release, stamp_ms
+from consumers.outputs import Outbox, Partition
+from consumers.recovery import check_shards
+from consumers.route import Router
+from consumers.snapshots import Bookmark
+from consumers.stage import Context, Stage
+
+log = logging.getLogger(__name__)
+
+BATCH_RECORDS = 50_000
+
+
+class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
+    name = "route"
+
+    def __init__(self, context: Context, decoder: Decoder, inputs: dict[str, Topic]) -> None:
+        # A static member that returns is given its old partitions, so other inputs need a new one.
+        shape = zlib.crc32(repr(sorted(inputs.items())).encode())
+        wait = {"fetch.wait.max.ms": 10} if context.cluster.is_mock else {}
+        super().__init__(context, f"{context.identity}-{shape:08x}", wait)
+        # Another thread keeps these two up to date, replacing them whole.
+        self.inputs = inputs
+        self.ends: dict[Partition, int] = {}
+        self._ends_used = self.ends
+        self._subscribed: list[str] = []
+        self._router = Router(decoder, context.layout.shards)
+        self._lanes: dict[Partition, Lane] = {}
+        self._committed: dict[Partition, Bookmark] = {}
+        self._outbox = Outbox(context.layout.record_bytes)
+
+    def open(self, partitions: list[Partition]) -> None:
+        self.in_background(partitions, partial(self._locate, partitions))
+
+    def opened(self, partition: Partition, result: dict[Partition, tuple[Lane, int]]) -> int:
+        lane, skipped = result[partition]
+        lane.heard_at = time.monotonic()
+        self._lanes[partition] = lane
+        if skipped:
+            log.error(
+                "%s, partition %d: %d offsets were deleted before they were read. Going on at %d.",
+                *partition,
+                skipped,
+                lane.fetched,
+            )
+            self.context.metrics.count("offsets_skipped", self.name, amount=skipped)
+        return lane.fetched
+
+    def closed(self, partition: Partition) -> None:
+        del self._lanes[partition]
+
+    def aborted(self) -> None:
+        self.close(self._lanes)
+
+    def step(self) -> None:
+        inputs = self.inputs
+        self._follow(inputs)
+        if not self._lanes:
+            self.report_lag(0, 0.0)
+            return
+        self._fetch()
+        lanes, outbox = self._lanes, self._outbox
+        outbox.clear()
+        runs = release(lanes.values(), time.monotonic(), linger=self._router.saw_spread_key)
+        try:
+            self._router.route(runs, time.time(), outbox)
+        except Unavailable as error:
+            self.close(lanes)
+            self.troubled(f"waiting to read on: {error}")
+            return
+        self._tick(inputs)
+        shards = self.context.layout.shards
+        marks = {at: Bookmark(lane.position, lane.topic_id, shards) for at, lane in lanes.items()}
+        if marks and (outbox.records or marks != self._committed):
+            if marks != self._committed:
+                outbox.records.append(snapshots.bookmark_record(marks))
+            offsets = [
+                TopicPartition(*partition, mark.offset, f"{mark.topic_id} {shards}")
+                for partition, mark in marks.items()
+            ]
+            self._committed = {}
+            self.commit([outbox], offsets)
+            self._committed = marks
+        self._throttle()
+
+    def _follow(self, inputs: dict[str, Topic]) -> None:
+        if inputs and sorted(inputs) != self._subscribed:
+            self._subscribed = sorted(inputs)
+            self.subscribe(self._subscribed)
+        self.close(
+            [
+                (topic, number)
+                for (topic, number), lane in self._lanes.items()
+                if topic in inputs and inputs[topic].id != lane.topic_id
+            ]
+        )
+
+    def _fetch(self) -> None:
+        messages = self.reader.consume(BATCH_RECORDS, self.worker.commit_seconds)
+        now = time.monotonic()
+        for partition, run, following in self.sort(messages):
+            if run:
+                self._lanes[partition].receive(run, now)
+            else:
+                self._lanes[partition].reach(following, now)
+            self._lanes[partition].end = self.end_of(partition)
+
+    def _tick(self, inputs: dict[str, Topic]) -> None:
+        latest = self.ends
+        ends, self._ends_used = ({} if latest is self._ends_used else latest), latest
+        for partition, end in ends.items():
+            if lane := self._lanes.get(partition):
+                lane.end = max(lane.end, end)
+        caught_up = [at for at, lane in self._lanes.items() if lane.earns_tick(ends.get(at))]
+        if caught_up:
+            sizes = {name: topic.partitions for name, topic in inputs.items()}
+            self._router.tick(Tick(caught_up, sizes), self._outbox)
+
+    def _throttle(self) -> None:
+        """Pause the partitions that have run far ahead of the others, and say how far behind."""
+        lag, oldest_ms = 0, []
+        for partition, lane in self._lanes.items():
+            # Pausing throws away what was prefetched, so a lane resumes only when well drained.
+            full = lane.is_full(len(self._lanes) * (2 if lane.paused else 1))
+            if full != lane.paused:
+                lane.paused, lane.heard_at = full, time.monotonic()
+                self.fetch_from(partition, None if full else lane.fetched)
+            if lane.end > lane.position:
+                lag += lane.end - lane.position
+                oldest_ms.append(stamp_ms(lane.held[0]) if lane.held else lane.last_stamp_ms)
+        self.report_lag(lag, min((ms for ms in oldest_ms if ms > 0), default=0) / 1e3)
+
+    def _locate(
+        self, partitions: list[Partition], cancelled: threading.Event
+    ) -> dict[Partition, tuple[Lane, int]]:
+        """For each partition, a lane at the right offset, and how many offsets are gone unread."""
+        cluster = self.context.cluster
+        marks = self._bookmarks(partitions, cancelled)
+        topics = cluster.describe(sorted({topic for topic, _ in partitions}))
+        extents = cluster.extents(partitions)
+        if any(topic not in topics for topic, _ in partitions):
+            raise Cancelled
+        firsts = {}
+        if self.worker.history_days is not None:
+            since_ms = max(int((time.time() - self.worker.history_days * 86400) * 1e3), 0)
+            unread = [partition for partition in partitions if partition not in marks]
+            firsts = cluster.offsets(unread, OffsetSpec.for_timestamp(since_ms))
+        found = {}
+        for partition, (start, end) in extents.items():
+            topic_id, mark = topics[partition[0]].id, marks.get(partition)
+            if mark is None:
+                offset = firsts.get(partition, start)
+                offset = end if offset < 0 else max(offset, start)
+            elif mark.topic_id not in (topic_id, ""):
+                log.warning("%s was recreated. Reading partition %d from its start.", *partition)
+                offset = start
+            elif mark.offset > end:
+                log.warning("%s, partition %d, was cut short. Going on at its end.", *partition)
+                offset = end
+            else:
+                offset = mark.offset
+            lane = Lane(topic_id, max(offset, start), end, heard_at=0.0)
+            found[partition] = (lane, max(start - offset, 0))
+        return found
+
+    def _bookmarks(
+        self, partitions: list[Partition], cancelled: threading.Event
+    ) -> dict[Partition, Bookmark]:
+        """The group's offsets, so that an operator can move them; ours where they have expired."""
+        layout, marks = self.context.layout, {}
+        with closing(clients.consumer(self.worker, self.name)) as asker:
+            # This waits until no open transaction holds offsets for them.
+            asked = [TopicPartition(*partition) for partition in partitions]
+            answers = asker.committed(asked, REQUEST_SECONDS)
+        for answer in answers:
+            if answer.error is not None:
+                raise KafkaException(answer.error)
+            if answer.offset >= 0:
+                topic_id, _, shards = (answer.metadata or "").partition(" ")
+                ours = (topic_id, int(shards)) if shards.isdecimal() else ("", layout.shards)
+                marks[answer.topic, answer.partition] = Bookmark(answer.offset, *ours)
+        if len(marks) < len(partitions):
+            state = self.context.cluster.read_state(snapshots.BOOKMARK_PARTITION, cancelled)
+            try:
+                marks = snapshots.read_bookmarks(state) | marks
+            except Damaged as error:
+                raise Failure(
+                    f"The input offsets in {self.worker.topic('state')} are damaged: {error}. "
+                    f"Set offsets for the group {self.worker.topic(self.name)} to go on."
+                ) from None
+        for mark in marks.values():
+            check_shards(mark.shards, layout)
+        return marks

@@ -1,0 +1,149 @@
+"""Our topics: created when missing, and checked whoever created them."""
+
+import logging
+import time
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
+
+from consumers import clients
+from consumers.cluster import Cluster, Topic
+from consumers.errors import Failure, SettingsError
+from consumers.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SHARDS = 12
+MIN_MESSAGE_BYTES = 64 << 10
+MAX_MESSAGE_BYTES = 1_000_000
+FRAMING_BYTES = 8192  # room for a batch's header and a dead letter's headers
+
+# Neither trimming nor compaction frees the segment being written, so segments are small.
+_SMALL_SEGMENTS = {"segment.bytes": str(64 << 20), "segment.ms": "600000"}
+_CONFIGS: dict[str, dict[str, str]] = {
+    "anomalies": {},
+    "dead-letters": {},
+    "densities": {"cleanup.policy": "compact", **_SMALL_SEGMENTS},
+    "state": {"cleanup.policy": "compact", **_SMALL_SEGMENTS},
+    "routed": {
+        "cleanup.policy": "delete",
+        "retention.ms": "-1",
+        "retention.bytes": "-1",
+        **_SMALL_SEGMENTS,
+    },
+}
+# Without these, Kafka would delete what recovery needs.
+_REQUIRED = {
+    "state": ("cleanup.policy",),
+    "routed": ("cleanup.policy", "retention.ms", "retention.bytes"),
+}
+
+
+class Layout(NamedTuple):
+    """What the topics turned out to be."""
+
+    shards: int
+    routed_id: str
+    message_bytes: int = MAX_MESSAGE_BYTES  # the largest batch that all of them take
+
+    @property
+    def record_bytes(self) -> int:
+        return self.message_bytes - FRAMING_BYTES
+
+
+def prepare(cluster: Cluster) -> Layout:
+    worker = cluster.worker
+    try:
+        if cluster.is_mock:
+            routed = cluster.describe(worker.own_topics)[worker.topic("routed")]
+            return Layout(routed.partitions, routed.id)
+        return check(cluster, _create_missing(cluster))
+    except KafkaException as error:
+        cause = clients.explain(error.args[0], worker)
+        raise Failure(f"Cannot prepare the topics {worker.topic('*')}: {cause}") from None
+
+
+def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
+    """Refuses topics on which results could be lost. All five must exist."""
+    worker = cluster.worker
+    routed, state = topics[worker.topic("routed")], topics[worker.topic("state")]
+    if routed.partitions != state.partitions:
+        raise Failure(
+            f"{worker.topic('routed')} has {routed.partitions} partitions and "
+            f"{worker.topic('state')} has {state.partitions}. Each needs one for each shard."
+        )
+    if worker.shards not in (None, routed.partitions):
+        raise SettingsError(
+            f"shards is {worker.shards}, but {worker.app_id} began with {routed.partitions} and "
+            "keys cannot move. Leave shards unset, or use another app_id."
+        )
+    message_bytes = MAX_MESSAGE_BYTES
+    for role, config in _configs(cluster).items():
+        topic = worker.topic(role)
+        for name in _REQUIRED.get(role, ()):
+            if config.get(name) != _CONFIGS[role][name]:
+                raise Failure(
+                    f"{topic} needs {name}={_CONFIGS[role][name]}, not {config.get(name)}, "
+                    "or Kafka would delete records that recovery needs."
+                )
+        limit = int(config.get("max.message.bytes") or MAX_MESSAGE_BYTES)
+        if limit < MIN_MESSAGE_BYTES:
+            raise Failure(f"{topic} needs max.message.bytes of {MIN_MESSAGE_BYTES} or more.")
+        message_bytes = min(message_bytes, limit)
+    message_bytes = min(message_bytes, int(worker.kafka.get("message.max.bytes", message_bytes)))
+    if message_bytes < MIN_MESSAGE_BYTES:
+        raise SettingsError(f"message.max.bytes must be {MIN_MESSAGE_BYTES} or more.")
+    return Layout(routed.partitions, routed.id, message_bytes)
+
+
+def _create_missing(cluster: Cluster) -> dict[str, Topic]:
+    worker = cluster.worker
+    topics = cluster.describe(worker.own_topics)
+    missing = [role for role in _CONFIGS if worker.topic(role) not in topics]
+    if missing:
+        copies = min(3, len(cluster.admin.describe_cluster().result().nodes))
+        wanted = [_new_topic(worker, role, topics, copies) for role in missing]
+        for name, created in cluster.admin.create_topics(wanted).items():
+            try:
+                created.result()
+                log.info("Created the topic %s", name)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+    # Brokers hear of a new topic a moment after its creator does.
+    deadline = time.monotonic() + worker.connect_seconds
+    while len(topics) < len(_CONFIGS):
+        if time.monotonic() > deadline:
+            raise Failure(f"The topics {worker.topic('*')} were created but have not appeared.")
+        time.sleep(0.05)
+        topics = cluster.describe(worker.own_topics)
+    return topics
+
+
+def _new_topic(
+    worker: WorkerSettings, role: str, topics: dict[str, Topic], copies: int
+) -> NewTopic:
+    internal = topics.get(worker.topic("routed")) or topics.get(worker.topic("state"))
+    shards = internal.partitions if internal else worker.shards or DEFAULT_SHARDS
+    # Every partition in a transaction costs a marker, and the public topics carry little.
+    partitions = shards if role in _REQUIRED else -(-shards // 4)
+    config = _CONFIGS[role] | {"min.insync.replicas": str(max(1, copies - 1))}
+    return NewTopic(worker.topic(role), partitions, copies, config=config)
+
+
+def _configs(cluster: Cluster) -> dict[str, dict[str, str | None]]:
+    configs = {}
+    deadline = time.monotonic() + cluster.worker.connect_seconds
+    for role in _CONFIGS:
+        resource = ConfigResource(ResourceType.TOPIC, cluster.worker.topic(role))
+        while role not in configs:
+            try:
+                entries = cluster.admin.describe_configs([resource])[resource].result()
+                configs[role] = {name: entry.value for name, entry in entries.items()}
+            except KafkaException as error:
+                too_soon = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+                if not too_soon or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+    return configs

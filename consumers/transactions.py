@@ -1,0 +1,125 @@
+"""The order of a commit, and what each kind of error means for it."""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from consumers import clients
+from consumers.cluster import is_denied
+from consumers.errors import Failure
+from consumers.outputs import Output
+from consumers.settings import WorkerSettings
+
+TRANSACTION_SECONDS = 10
+# Each call returns this soon, so that a stop is noticed during an outage.
+CALL_SECONDS = 2.0
+
+_HOPELESS = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_TRANSACTION_TIMEOUT}
+
+
+class Aborted(Exception):
+    """Nothing was written. Kafka rolled back, but positions and models in memory did not."""
+
+
+class InDoubt(Exception):
+    """The transaction may or may not have committed. Only Kafka knows."""
+
+
+class Transactions:
+    def __init__(
+        self, worker: WorkerSettings, identity: str, message_bytes: int, stop: threading.Event
+    ) -> None:
+        self._worker = worker
+        self._stop = stop
+        self._topics = {name.rpartition(".")[2]: name for name in worker.own_topics}
+        self._properties = {
+            "transactional.id": identity,
+            "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
+            "message.max.bytes": message_bytes,
+            "batch.size": message_bytes,
+            "retry.backoff.ms": 20,
+            # A commit flushes, so this only lets a transaction's records share their batches.
+            "linger.ms": 20,
+            "delivery.report.only.error": True,
+            "queue.buffering.max.kbytes": 128 << 10,
+        }
+        self._producer: Producer | None = None
+
+    def open(self) -> Producer:
+        """Also settles whatever transaction an earlier producer of this identity left open."""
+        if self._producer is None:
+            producer = clients.producer(self._worker, self._properties)
+            try:
+                self._insist(producer.init_transactions)
+                for topic in self._topics.values():
+                    # Left to itself, the client can take a second to look a topic up.
+                    producer.list_topics(topic, timeout=CALL_SECONDS)
+            except KafkaException as error:
+                self._give_up(error.args[0])
+            self._producer = producer
+        return self._producer
+
+    def commit(
+        self, records: Iterable[Output], offsets: list[TopicPartition], member: Consumer
+    ) -> None:
+        """Write all of it or none. `offsets` is never empty: it is what fences a former owner."""
+        producer = self.open()
+        try:
+            # 1. The records.
+            producer.begin_transaction()
+            for record in records:
+                self._send(producer, record)
+            # 2. All are in the log before the fence is passed. A later owner that reads up to the
+            #    end of the log therefore waits for this transaction, or else it cannot commit.
+            while producer.flush(CALL_SECONDS):
+                if self._stop.is_set():
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            # 3. The fence: the broker takes offsets from current members of the group only.
+            group = member.consumer_group_metadata()
+            self._insist(lambda wait: producer.send_offsets_to_transaction(offsets, group, wait))
+            # 4. The commit. After a timeout its outcome is unknown, so it is asked for again.
+            self._insist(producer.commit_transaction)
+        except KafkaException as raised:
+            self._abort(producer, raised.args[0])
+
+    def close(self) -> None:
+        if self._producer is not None:
+            self._producer.purge()
+            self._producer = None
+
+    def _send(self, producer: Producer, record: Output) -> None:
+        role, key, value, partition, headers = record
+        while True:
+            try:
+                return producer.produce(self._topics[role], value, key, partition, headers=headers)
+            except BufferError:
+                producer.poll(0.01)
+
+    def _insist(self, call: Callable[[float], object]) -> None:
+        while True:
+            try:
+                call(CALL_SECONDS)
+                return
+            except KafkaException as error:
+                if not error.args[0].retriable() or self._stop.is_set():
+                    raise
+
+    def _abort(self, producer: Producer, error: KafkaError) -> NoReturn:
+        # A record refused by a transaction that has already failed reports only the wrong state.
+        abortable = error.txn_requires_abort() or error.code() == KafkaError._STATE
+        if not abortable or is_denied(error) or error.code() in _HOPELESS:
+            self._give_up(error)
+        try:
+            self._insist(producer.abort_transaction)
+        except KafkaException as second:
+            self._give_up(second.args[0])
+        raise Aborted(clients.explain(error, self._worker))
+
+    def _give_up(self, error: KafkaError) -> NoReturn:
+        self.close()
+        cause = clients.explain(error, self._worker)
+        if is_denied(error) or error.code() in _HOPELESS:
+            raise Failure(f"Kafka refused to write to {self._worker.topic('*')}: {cause}")
+        raise InDoubt(cause)

@@ -1,0 +1,51 @@
+"""What `oddwatch run` runs."""
+
+import logging
+import re
+import socket
+import threading
+
+from consumers.formats.settings import ReadingSettings
+from consumers.pool import Orders, Pool
+from consumers.server import serve
+from consumers.settings import WorkerSettings
+from operators.settings import DetectionSettings
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(
+    worker: WorkerSettings,
+    reading: ReadingSettings,
+    detection: DetectionSettings,
+    stop: threading.Event,
+    *,
+    mock_cluster: bool = False,
+) -> None:
+    """Work until `stop` is set. Raises Failure or SettingsError, with a message for people."""
+    if worker.workers > 1:
+        pool = Pool()
+        with serve(worker, pool.reports) as address:
+            identity, level = _introduce(worker, address), log.getEffectiveLevel()
+            pool.run(Orders(worker, reading, detection, identity, mock_cluster, level), stop)
+    else:
+        # Imported here because a pool's parent has no use for numba and its memory.
+        from consumers.process import Process
+
+        process = Process(worker, reading, detection, mock_cluster)
+        with serve(worker, lambda: [process.report()]) as address:
+            process.run(_introduce(worker, address), stop)
+    log.info("Stopped")
+
+
+def _introduce(worker: WorkerSettings, address: str) -> str:
+    """The worker's identity. No two workers on a host can hold one address at the same time."""
+    identity = re.sub(r"[^\w.-]", "-", worker.worker_id or f"{socket.gethostname()}-{address}")
+    log.info(
+        "Starting: %s to %s on %s, with metrics at http://%s/metrics",
+        ", ".join(worker.input),
+        worker.topic("anomalies"),
+        worker.bootstrap_servers,
+        address,
+    )
+    return identity
