@@ -13,7 +13,7 @@ TRACE_STEPS = 300
 KEPT_ENTRIES = 200
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """A planted fault, an incident that nobody planted, or a fault with its first incident."""
 
@@ -34,13 +34,16 @@ class Board:
         self.traces: dict[Sensor, deque[Point]] = {s: deque(maxlen=TRACE_STEPS) for s in SENSORS}
         self.entries: deque[Entry] = deque(maxlen=KEPT_ENTRIES)
         self.open: dict[str, dict[str, str]] = {s.key: {} for s in SENSORS}  # id to kind
+        # Kept apart, so that a flood of visitors' incidents cannot push a fault out of reach.
+        self._faults: deque[Entry] = deque(maxlen=KEPT_ENTRIES)
         self._faulty_until = dict.fromkeys(SENSORS, 0.0)
 
     def add_moment(self, moment: Moment) -> None:
         self.time = moment.time
         if fault := moment.planted:
             self.planted += 1
-            self.entries.append(Entry(fault))
+            self._faults.append(Entry(fault))
+            self.entries.append(self._faults[-1])
             self._faulty_until[fault.sensor] = fault.end
         for sensor, trace in self.traces.items():
             trace.append(Point(moment.values.get(sensor), self.time < self._faulty_until[sensor]))
@@ -54,13 +57,17 @@ class Board:
             return
         if ours:
             self.open[event["key"]][event["id"]] = event["kind"]
-        entry = next((e for e in self.entries if e.fault and _explains(e.fault, event)), None)
+        entry = next((e for e in self._faults if e.fault and _explains(e.fault, event)), None)
         if entry is None:
             self.unplanted += ours
             self.entries.append(Entry(event=event))
         elif entry.event is None:
             self.found += 1
             entry.event = event
+            # A slow find, as of a silence, is news again.
+            if entry in self.entries:
+                self.entries.remove(entry)
+            self.entries.append(entry)
 
     def overdue(self, fault: Fault) -> bool:
         return self.time > fault.end + GRACE_SECONDS

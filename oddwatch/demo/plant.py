@@ -111,7 +111,7 @@ def simulate(start: float, seed: int = 0) -> Iterator[Moment]:
 
 # In standard deviations of the sensor's noise.
 _OFFSETS = {Trouble.SPIKE: 20.0, Trouble.SHIFT: 8.0, Trouble.DROP: -15.0}
-_NOISY_FACTOR = 6.0
+_NOISY_FACTOR = 12.0
 
 
 def _read(sensor: Sensor, trouble: Trouble | None, step: int, time: float, noise: float) -> float:

@@ -24,7 +24,9 @@ def screen(board: Board, address: str, width: int, height: int) -> RenderableTyp
             sensor.key,
             f"{sensor.field:<11} {'' if value is None else f'{value:6.1f}'}",
             _trace(board, sensor, trace_width),
-            Text("● INCIDENT", "bold red") if board.open[sensor.key] else Text("normal", "green"),
+            Text("● INCIDENT", "bold red")
+            if board.open[sensor.key]
+            else Text("no incident", "green"),
         )
     top = [
         _line(("oddwatch demo", "bold"), "  A simulated plant sends its readings through Kafka."),
@@ -93,5 +95,6 @@ def _entry(board: Board, entry: Entry) -> tuple[Text, Text]:
         finding = _line(("  ✘ missed", "bold red"))
     else:
         finding = _line(("  … watching", "dim"))
-    when = f"{datetime.fromtimestamp(time):%H:%M:%S}  "
+    form = "%H:%M:%S  " if key in board.open else "%Y-%m-%d %H:%M:%S  "
+    when = datetime.fromtimestamp(time).strftime(form)
     return _line((when, "dim"), (f"{printable(key):<10} ", "bold"), planted), finding

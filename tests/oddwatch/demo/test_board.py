@@ -66,6 +66,14 @@ def test_a_visitors_key_is_shown_as_text_and_is_no_false_alarm(board):
     assert r"[red]\x1b[2J" in shown(board)
 
 
+def test_a_fault_is_still_found_after_a_flood_of_other_incidents(board):
+    for index in range(1000):
+        board.add_event(event(key=f"visitor-{index}"))
+    board.add_event(event())
+    assert (board.found, board.unplanted) == (1, 0)
+    assert "found  too hot" in shown(board)
+
+
 @pytest.mark.parametrize(("width", "height"), [(80, 22), (40, 22), (200, 61)])
 def test_the_screen_fills_the_terminal_exactly(board, width, height):
     for index in range(40):
