@@ -43,7 +43,7 @@ def build(
     key: str, field: str | None, fields: list[str], status: int, incident: Any, now: Any
 ) -> Event:
     """One event. `incident` and `now` are INCIDENT and FINDING records, as tuples."""
-    kind, _, readings, repeat, last_time, first, peak_time, peak_value, peak_score = incident
+    kind, *_, readings, repeat, last_time, first, peak_time, peak_value, peak_score = incident
     first, now = Finding(*first), Finding(*now)
     identity = f"{len(key)} {key} {field!r} {KINDS[kind]} {first.time!r} {repeat}"
     shown = now if status == ONGOING else first
@@ -65,7 +65,7 @@ def build(
         "score": _score(shown.score),
         "reason": reason(kind, shown, culprits),
     }
-    if field is None and kind == incidents.TRANSITION:
+    if culprits:
         event["fields"] = culprits
     if status == CLOSED:
         duration = round(last_time - first.time, 3)

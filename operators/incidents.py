@@ -8,8 +8,9 @@ NONE, VALUE, TRANSITION, STUCK, SILENT, DRIFT = range(6)
 OPEN, ONGOING, CLOSED = range(3)
 NO_SERIES = -1
 
+CALM, MAX_CALM = 3, 24  # readings
 MAX_FIELDS = 2048  # of one key
-EVENTS_A_CELL = 4  # at most: one incident closes, a drift opens and closes, another opens
+EVENTS_A_CELL = 4  # at most: an incident goes on and closes, and a drift opens and closes
 
 # Why a reading is strange, in the user's units.
 FINDING = np.dtype(
@@ -30,7 +31,9 @@ FINDING = np.dtype(
 INCIDENT = np.dtype(
     [
         ("kind", "i4"),  # NONE between incidents
-        ("calm", "i4"),  # readings since the last outlying one
+        ("hidden", "i4"),  # by a setting: it keeps outliers from the model, and emits nothing
+        ("calm", "i8"),  # readings since the last outlying one
+        ("lulls", "i8"),  # ordinary readings in all
         ("readings", "i8"),  # outlying ones
         ("repeat", "i8"),  # tells apart incidents that start at one timestamp
         ("last_time", "f8"),
@@ -72,7 +75,15 @@ def has_room(outbox: Record, cells: int) -> bool:
 
 
 @step
+def is_open(incident: Record) -> bool:
+    """Whether users have been told of an incident that is still going on."""
+    return incident["kind"] != NONE and not incident["hidden"]
+
+
+@step
 def emit(outbox: Record, incident: Record, status: int) -> None:
+    if incident["hidden"]:
+        return
     event = outbox["events"][outbox["count"]]
     outbox["count"] += 1
     event["row"], event["key"], event["series"] = outbox["row"], outbox["key"], outbox["series"]
@@ -82,26 +93,23 @@ def emit(outbox: Record, incident: Record, status: int) -> None:
 
 
 @step
-def begin(incident: Record, kind: int, outbox: Record) -> None:
+def begin(incident: Record, kind: int, hidden: bool, outbox: Record) -> None:
     """Open an incident with the finding in hand."""
     now = outbox["now"]
     same_start = incident["readings"] > 0 and incident["first"]["time"] == now["time"]
     incident["repeat"] = incident["repeat"] + 1 if same_start else 0
-    incident["kind"] = kind
-    outbox["opened"] += 1
+    incident["kind"], incident["hidden"] = kind, hidden
+    outbox["opened"] += not hidden
     incident["first"] = now
-    for i in range(len(now["culprits"])):
-        now["culprits"][i] = 0
-    incident["readings"] = 0
+    incident["readings"] = incident["lulls"] = 0
     incident["last_time"] = now["time"]
     incident["peak_score"] = -1.0
-    extend(incident, now)
+    _count(incident, now)
     emit(outbox, incident, OPEN)
 
 
 @step
-def extend(incident: Record, now: Record) -> None:
-    """Count one more outlying reading."""
+def _count(incident: Record, now: Record) -> None:
     incident["readings"] += 1
     incident["calm"] = 0
     incident["last_time"] = max(incident["last_time"], now["time"])
@@ -111,10 +119,26 @@ def extend(incident: Record, now: Record) -> None:
 
 
 @step
-def settled(incident: Record) -> bool:
+def go_on(incident: Record, rule: Record, outbox: Record) -> None:
+    """Count one more outlying reading."""
+    _count(incident, outbox["now"])
+    if rule["emit_ongoing"]:
+        emit(outbox, incident, ONGOING)
+
+
+@step
+def announce(incident: Record, kind: int, outbox: Record) -> None:
+    """Report something that has no duration. It is hidden if the incident before was."""
+    begin(incident, kind, incident["hidden"] != 0, outbox)
+    end(incident, outbox)
+
+
+@step
+def settled(incident: Record, rule: Record) -> bool:
     """Count a normal reading. A spike is over in a few; a long fault must stay away for longer."""
     incident["calm"] += 1
-    return incident["calm"] >= min(3 + incident["readings"], 24)
+    incident["lulls"] += 1
+    return incident["calm"] >= (rule["close_after"] or min(CALM + incident["readings"], MAX_CALM))
 
 
 @step

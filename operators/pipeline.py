@@ -5,11 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import silence, views
-from operators.incidents import NO_SERIES, NONE, end, has_room
+from operators import keys as groups
+from operators import silence
+from operators.incidents import NO_SERIES, NONE, end, has_room, is_open
 from operators.jit import Record, kernel, step
 from operators.rules import muting
 from operators.series import watch
+from operators.views import RANK, findings, joint, model
 
 OUTCOME = np.dtype([("score", "f8"), ("alert", "?"), ("in_incident", "?")], align=True)
 BAND = np.dtype([("score", "f8"), ("expected", "f8"), ("low", "f8"), ("high", "f8")])
@@ -68,23 +70,28 @@ def run(
         key_rule = rules[entry["rule"]]
         key_offset = utc_offsets[key_rule["zone"], row]
         outbox["row"], outbox["key"] = row, key_slots[row]
-        entry["open"] -= key["silence"]["incident"]["kind"] != NONE
+        entry["open"] -= is_open(key["silence"]["incident"])
         silence.hear(key["silence"], key_rule, mutes, time, arrivals[row], on_event_time, outbox)
         key["silence"]["utc_offset"] = key_offset
         _index_silence(key, entry, key_rule, mutes)
 
-        score, outbox["opened"] = 0.0, 0
+        group, score, outbox["opened"] = key["group"], 0.0, 0
         for cell in range(starts[row], starts[row + 1]):
             series, link = all_series[series_slots[cell]], series_index[series_slots[cell]]
             rule = rules[link["rule"]]
             utc_offset = utc_offsets[rule["zone"], row]
             outbox["series"] = series_slots[cell]
-            entry["open"] -= series["incident"]["kind"] != NONE
+            entry["open"] -= is_open(series["incident"])
             muted = muting(rule, mutes, time, utc_offset)
             watch(series, rule, muted, time, utc_offset, values[cell], len(bands) > 0, outbox)
-            entry["open"] += series["incident"]["kind"] != NONE
-            link["ready"] = views.is_ready(series["views"])
+            entry["open"] += is_open(series["incident"])
+            link["ready"] = model.is_ready(series["views"])
             score = max(score, series["score"])
+            if entry["fields"] > 1 and series["scored"]:
+                seen = series["views"]
+                joint.note(group["joint"], link["position"], seen["origin"] + seen["x"])
+                if seen["extremes"][RANK]["count"] == 0 and group["joint"]["count"] > 0:
+                    joint.restart(group["joint"])  # the field's own model has been moved
             if len(bands):
                 band, now = bands[cell], outbox["now"]
                 band["score"] = series["score"] / LN10
@@ -94,6 +101,16 @@ def run(
                     now["high"],
                 )
 
+        if entry["fields"] > 1:
+            outbox["series"] = NO_SERIES
+            entry["open"] -= is_open(group["incident"])
+            muted = muting(key_rule, mutes, time, key_offset)
+            cadence = key["silence"]["clock"]["cadence"]
+            together = groups.watch(
+                group, key_rule, muted, time, cadence, score, entry["open"] > 0, outbox
+            )
+            score = max(score, together)
+            entry["open"] += is_open(group["incident"])
         if len(outcomes):
             outcome = outcomes[row]
             outcome["score"] = score / LN10
@@ -117,11 +134,12 @@ def review(store: tuple[NDArray[np.void], ...], slot: int, clock: float, closing
         entry["limit"] = math.inf
 
     entry["open"] = _tally(quiet["incident"], closing, outbox)
+    entry["open"] += _tally(key["group"]["incident"], closing, outbox)
     outbox["series"] = entry["first"]
     for _ in range(entry["fields"]):
         series, link = all_series[outbox["series"]], series_index[outbox["series"]]
         entry["open"] += _tally(series["incident"], closing, outbox)
-        link["ready"] = views.is_ready(series["views"])
+        link["ready"] = model.is_ready(series["views"])
         outbox["series"] = link["next"]
 
 
@@ -131,7 +149,7 @@ def _tally(incident: Record, closing: bool, outbox: Record) -> int:
         outbox["now"] = incident["first"]
         outbox["now"]["time"] = incident["last_time"]
         end(incident, outbox)
-    return int(incident["kind"] != NONE)
+    return int(is_open(incident))
 
 
 @kernel
@@ -143,7 +161,7 @@ def look(
     """The last reading of each of these series, with its score and the band expected next."""
     for i in range(len(slots)):
         series, status = all_series[slots[i]], statuses[i]
-        status["ready"] = views.is_ready(series["views"])
-        status["open"] = series["incident"]["kind"] != NONE
+        status["ready"] = model.is_ready(series["views"])
+        status["open"] = is_open(series["incident"])
         status["value"], status["score"] = series["value"], series["score"] / LN10
-        views.band(series["views"], series["trend"], status)
+        findings.band(series["views"], series["trend"], status)

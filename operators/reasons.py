@@ -54,6 +54,9 @@ def _outlier(finding: Finding) -> str:
         return (
             f"the recent shape, ending at {value}, is unlike any that has followed the one before"
         )
+    if finding.view == views.ORDER:
+        before, after, usual = _numbers(finding.measure, finding.value, finding.usual)
+        return f"went from {before} to {after}; from there it usually goes to about {usual}"
     if finding.low <= finding.value <= finding.high:
         if finding.view == views.LEVEL:
             return f"{value} lies between the values that this series usually takes"
@@ -73,6 +76,8 @@ def reason(kind: int, finding: Finding, culprits: list[str]) -> str:
             f"stuck at {finding.value:.12g} for {finding.measure:.0f} readings; "
             f"it usually changes within {finding.usual:.0f}"
         )
+    if kind == incidents.DRIFT and culprits:
+        return f"the relation of {' and '.join(culprits)} has changed, and is being learned afresh"
     if kind == incidents.DRIFT:
         measure, usual = _numbers(finding.measure, finding.usual)
         what = "spread" if finding.view == views.SPREAD else "level"

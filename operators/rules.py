@@ -1,5 +1,6 @@
 """Settings as kernels see them: one rule for each distinct set of overrides and mutes."""
 
+import math
 from datetime import datetime, time
 from fnmatch import fnmatchcase
 from typing import get_args
@@ -14,6 +15,7 @@ from operators.settings import DetectionSettings, Mute, Selection, Weekday, seco
 
 DAY = 86400.0
 MONTH = 30 * DAY
+MIN_WINDOW_READINGS = 8192
 WATCHED, MUTED_AND_LEARNED, MUTED = 0, 1, 2
 
 RULE = np.dtype(
@@ -23,6 +25,7 @@ RULE = np.dtype(
         ("window_seconds", "f8"),  # 0 where it chooses itself
         ("silent_seconds", "f8"),  # 0 where it is learned
         ("freeze_after", "i8"),
+        ("close_after", "i8"),  # 0 where it chooses itself
         ("direction", "i8"),  # +1, -1, or 0 for both
         ("zone", "i8"),
         ("first_mute", "i8"),
@@ -99,6 +102,7 @@ class Rulebook:
             seconds(values["window"]) if values["window"] else 0.0,
             seconds(values["silent_after"]) if values["silent_after"] else 0.0,
             values["freeze_after"] or np.iinfo(np.int64).max,
+            values["close_after"] or 0,
             {"both": 0, "up": 1, "down": -1}[values["direction"]],
             self._zones.index(zone),
             len(self.mutes),
@@ -119,6 +123,32 @@ class Rulebook:
                 ahead = [zone.utcoffset(datetime.fromtimestamp(t, zone)) for t in distinct.tolist()]
                 offsets[row] = np.array([a.total_seconds() if a else 0.0 for a in ahead])[where]
         return offsets
+
+
+@step
+def threshold(rule: Record, cadence: float) -> float:
+    """The score, in nats, that healthy readings reach as often as the rule allows."""
+    return -math.log(min(rule["false_alarms_per_second"] * max(cadence, 1e-3), 0.02))
+
+
+@step
+def pace(cadence: float) -> float:
+    """The nats by which a month's rarest reading is rarer than at one every five minutes."""
+    return math.log(max(300 / max(cadence, 1e-3), 1.0))
+
+
+@step
+def is_wanted(rule: Record, finding: Record) -> bool:
+    """Whether a finding is large enough, and on the right side, to be reported."""
+    deviation = max(
+        abs(finding["value"] - finding["expected"]), abs(finding["measure"] - finding["usual"])
+    )
+    return deviation >= rule["min_deviation"] and finding["side"] != -rule["direction"]
+
+
+@step
+def window_seconds(rule: Record, cadence: float) -> float:
+    return rule["window_seconds"] or max(MONTH, MIN_WINDOW_READINGS * cadence)
 
 
 @step

@@ -1,26 +1,149 @@
-"""One reading of one series: from its scores to the incident that it opens, extends or ends."""
+"""One reading of one series: from its score to the incident that it opens, extends or ends.
+
+Readings in an incident are not learned, so that a fault cannot come to look normal. The
+exceptions keep a series from raising the same false alarm for ever: see `_learns_extremes`.
+"""
 
 import math
 
-from operators import counters, incidents, stuck, views
+from operators import counters, drift, incidents, stuck
 from operators.clocks import JUMP_CADENCES, LATE, advance
-from operators.incidents import NONE, STUCK, TRANSITION, VALUE
+from operators.incidents import DRIFT, NONE, STUCK, TRANSITION, VALUE
 from operators.jit import Record, step
-from operators.rules import MONTH, MUTED, WATCHED
+from operators.rules import DAY, MUTED, WATCHED, is_wanted, pace, threshold, window_seconds
+from operators.views import LEVEL, SHAPE, SPREAD, STEP, chance, findings, forecast, model, scoring
 
-LARGEST = 1e30  # readings are held within this, so that sums of squares fit single precision
-MIN_WINDOW_READINGS = 8192
+LARGEST = 1e100  # readings are held within this, so that squares do not overflow
+BRIEF = 16  # readings
+MARGINAL = 0.3  # ranges; a brief incident that went no further was probably just the tail
+HABIT = 12.0  # incidents lately, beyond which they are how the series behaves
+HABIT_READINGS = 10_000
+TAUGHT_READINGS = 8  # of each incident that is learned from
+YOUNG_CYCLE = 1.5 * DAY
+SAME_SPREAD = 1.5  # a ratio
 
 
 @step
-def threshold(rule: Record, cadence: float) -> float:
-    """The score, in nats, that healthy readings reach as often as the rule allows."""
-    return -math.log(min(rule["false_alarms_per_second"] * max(cadence, 1e-3), 0.02))
+def _is_frozen(series: Record, rule: Record) -> bool:
+    return series["views"]["count"] >= max(rule["freeze_after"], model.WARM_UP)
 
 
 @step
-def window_seconds(rule: Record, cadence: float) -> float:
-    return rule["window_seconds"] or max(MONTH, MIN_WINDOW_READINGS * cadence)
+def _is_schedule(series: Record) -> bool:
+    """Whether an incident is more likely a part of the daily cycle that is not yet known."""
+    seen = series["views"]
+    age = seen["extremes"][STEP]["count"] * series["clock"]["cadence"]
+    return series["daily"] or (age < YOUNG_CYCLE and forecast.has_daily_cycle(seen["forecast"]))
+
+
+@step
+def _learns_extremes(series: Record, rule: Record) -> bool:
+    """Whether the incident in hand looks more like the series' nature than like a fault."""
+    seen, incident = series["views"], series["incident"]
+    if incident["kind"] == STUCK or _is_frozen(series, rule):
+        return False
+    marginal = seen["peak_margin"] < MARGINAL and incident["readings"] <= BRIEF
+    return marginal or model.is_wild(seen) or _is_schedule(series) or series["habit"] > HABIT
+
+
+@step
+def _announce_drift(series: Record, outbox: Record, view: int, was: float, now_is: float) -> None:
+    now, incident = outbox["now"], series["incident"]
+    origin = series["views"]["origin"] if view == LEVEL else 0.0
+    now["view"], now["usual"], now["measure"] = view, origin + was, origin + now_is
+    incidents.announce(incident, DRIFT, outbox)
+    drift.restart(series["creep"])
+
+
+@step
+def _accept(series: Record, outbox: Record) -> None:
+    """End an incident that will not end by itself, and move the model."""
+    seen, change = series["views"], series["change"]
+    level, offset, usual = seen["forecast"]["level"], change["offset"], change["usual_movement"]
+    widening = change["movement"] / usual if usual > 0 else 1.0
+    same_spread = 1 / SAME_SPREAD < widening < SAME_SPREAD
+    cyclic = forecast.has_daily_cycle(seen["forecast"])
+    incidents.end(series["incident"], outbox)
+    if same_spread and not cyclic and abs(offset) < chance.width(seen["gauges"][LEVEL]) / 4:
+        model.recover(seen, True)  # nothing has moved: the ranges were too narrow
+        return
+    outbox["now"]["score"] = series["incident"]["peak_score"]
+    if abs(offset) > abs(change["movement"] - usual):
+        _announce_drift(series, outbox, LEVEL, level, level + offset)
+    else:
+        _announce_drift(series, outbox, SPREAD, usual, change["movement"])
+    model.accept(seen, offset, max(widening, 1.0), same_spread)
+
+
+@step
+def _check_creep(series: Record, rule: Record, gap: float, limit: float, outbox: Record) -> None:
+    seen, creep, now = series["views"], series["creep"], outbox["now"]
+    if drift.has_crept(creep, seen["x"], gap):
+        findings.band(seen, series["trend"], now)
+        now["measure"], now["usual"], now["score"] = creep["last_mean"], creep["anchor"], limit
+        now["side"] = 1 if now["measure"] > now["usual"] else -1
+        series["incident"]["hidden"] = not is_wanted(rule, now)
+        _announce_drift(series, outbox, LEVEL, creep["anchor"], creep["last_mean"])
+
+
+@step
+def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: Record) -> bool:
+    """Open, extend or end the series' incident. True if the reading is an outlier."""
+    seen, incident, now = series["views"], series["incident"], outbox["now"]
+    alarming, in_incident = now["score"] >= limit, incident["kind"] != NONE
+    if not (alarming or is_stuck or (in_incident and seen["holds"])):
+        if in_incident and incidents.settled(incident, rule):
+            model.recover(seen, _learns_extremes(series, rule))
+            incidents.end(incident, outbox)
+        return False
+
+    findings.band(seen, series["trend"], now)
+    findings.explain(seen, series["trend"], now)
+    kind = TRANSITION if now["view"] >= SHAPE else VALUE
+    wanted = alarming and is_wanted(rule, now)
+    # A value that is wrong and also never changes turns out, in the end, to be a stuck sensor.
+    if is_stuck and (not incidents.is_open(incident) or drift.has_lasted(incident, False)):
+        kind, wanted = STUCK, True
+    if is_stuck:
+        now["score"] = series["score"] = max(now["score"], limit)
+    if kind == STUCK:
+        now["measure"], now["usual"] = series["runs"]["run"], series["runs"]["longest"]
+    if in_incident and ((incident["hidden"] and wanted) or kind == STUCK != incident["kind"]):
+        incidents.end(incident, outbox)
+    if incident["kind"] == NONE:
+        since = now["time"] - incident["first"]["time"]
+        series["daily"] = incident["readings"] > BRIEF and abs(since - DAY) < 3600
+        series["habit"] += 1
+        incidents.begin(incident, kind, not wanted, outbox)
+    else:
+        incidents.go_on(incident, rule, outbox)
+    return True
+
+
+@step
+def _learn(series: Record, rule: Record, in_order: bool, limit: float, outbox: Record) -> None:
+    """Learn the reading in hand, as far as any incident allows. `limit` is infinite in a mute."""
+    seen, incident, change = series["views"], series["incident"], series["change"]
+    cadence, in_incident = series["clock"]["cadence"], incident["kind"] != NONE
+    gap = min(series["clock"]["gap"], JUMP_CADENCES * cadence)
+    moved = abs(seen["x"] - seen["last"])
+    ordinary = taught = not in_incident
+    if in_incident and in_order:
+        teachable = _learns_extremes(series, rule)
+        ordinary = teachable and incident["readings"] > BRIEF and _is_schedule(series)
+        taught = ordinary or (teachable and incident["readings"] <= TAUGHT_READINGS)
+        model.pass_over(seen, teachable)
+        readings = incident["readings"] + incident["lulls"]
+        drift.follow_change(change, readings, model.residual(seen), moved)
+    if taught:
+        model.learn(seen, in_order, not ordinary, gap, cadence, window_seconds(rule, cadence))
+    if not in_order:
+        return
+    if not in_incident:
+        series["habit"] *= 1 - 1 / HABIT_READINGS
+        change["usual_movement"] += (moved - change["usual_movement"]) / min(seen["count"], 1000)
+        if limit < math.inf:
+            _check_creep(series, rule, gap, limit, outbox)
 
 
 @step
@@ -37,33 +160,50 @@ def watch(
     clock, trend, seen = series["clock"], series["trend"], series["views"]
     incident, now = series["incident"], outbox["now"]
     in_order = advance(clock, time) != LATE
+    cadence = clock["cadence"]
     outbox["late"] += not in_order
-    series["value"], series["score"] = value, 0.0
+    series["value"], series["score"], series["scored"] = value, 0.0, False
     now["time"], now["value"] = time, value
-    limit = threshold(rule, clock["cadence"])
+    now["expected"] = now["low"] = now["high"] = math.nan
+
     held = min(max(value, -LARGEST), LARGEST)
-    if in_order and counters.follow(trend, held, time, clock["cadence"]):
-        views.restart(seen)
-    if with_band:
-        views.band(seen, trend, now)
-    if trend["sort"] == counters.COUNTER and (held < trend["base"] or not in_order):
-        return
-    score = views.observe(seen, (held - trend["base"]) / (trend["span"] or 1.0), in_order)
-    is_stuck = in_order and stuck.is_stuck(series["runs"], value, limit) and views.is_ready(seen)
-    series["score"] = now["score"] = score
-    outlying = score >= limit or is_stuck
-    if outlying and muted == WATCHED:
-        views.band(seen, trend, now)
-        views.explain(seen, now)
-        if incident["kind"] != NONE:
-            incidents.extend(incident, now)
-        elif is_stuck:
-            now["measure"], now["usual"] = series["runs"]["run"], series["runs"]["longest"]
-            incidents.begin(incident, STUCK, outbox)
-        else:
-            incidents.begin(incident, TRANSITION if now["view"] == views.SHAPE else VALUE, outbox)
-    elif incident["kind"] != NONE and incidents.settled(incident):
+    restarted = in_order and counters.follow(trend, held, time, cadence)
+    if incident["kind"] != NONE and (restarted or muted != WATCHED):
+        model.recover(seen, False)
         incidents.end(incident, outbox)
-    if muted != MUTED and (incident["kind"] == NONE or incident["readings"] > 200):
-        gap = min(clock["gap"], JUMP_CADENCES * clock["cadence"])
-        views.learn(seen, in_order, gap, window_seconds(rule, clock["cadence"]))
+    if restarted:
+        model.restart(seen)
+        drift.restart(series["creep"])
+    is_counter = trend["sort"] == counters.COUNTER
+    if muted == MUTED or (is_counter and (held < trend["base"] or not in_order)):
+        return
+
+    x = min((held - trend["base"]) / trend["span"], LARGEST) if is_counter else held
+    gap_cadences = abs(time - series["scored_time"]) / cadence if cadence > 0 else 1.0
+    limit, in_incident = threshold(rule, cadence), incident["kind"] != NONE
+    series["score"] = now["score"] = scoring.observe(
+        seen, x, time + utc_offset, gap_cadences, in_order, in_incident, pace(cadence), limit
+    )
+    if with_band:
+        findings.band(seen, trend, now)
+    is_stuck = incident["kind"] == STUCK
+    if in_order:
+        series["scored"], series["scored_time"] = True, time
+        is_stuck = stuck.is_stuck(series["runs"], value, limit) and model.is_ready(seen)
+    if incident["kind"] == STUCK and not is_stuck:
+        # The jump with which a sensor comes back belongs to the same fault.
+        series["score"] = 0.0
+        model.recover(seen, False)
+        model.resume(seen)
+        incidents.end(incident, outbox)
+        return
+
+    outlier = muted == WATCHED and _judge(series, rule, limit, is_stuck, outbox)
+    frozen = _is_frozen(series, rule)
+    if not frozen:
+        _learn(series, rule, in_order, limit if muted == WATCHED else math.inf, outbox)
+    if in_order:
+        model.follow(seen, outlier)
+    lasting = outlier and in_order and not frozen and incident["kind"] != STUCK
+    if lasting and drift.has_lasted(incident, forecast.has_daily_cycle(seen["forecast"])):
+        _accept(series, outbox)

@@ -62,6 +62,7 @@ class Override(Selection, frozen=True, kw_only=True):
     direction: Direction | None = None
     window: Duration | None = None
     freeze_after: Count | None = None
+    close_after: Count | None = None
     silent_after: Duration | None = None
     cycle_time_zone: str | None = None
 
@@ -117,6 +118,10 @@ class DetectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields
     freeze_after: Annotated[
         Count | None,
         Meta(description="Freeze the baseline: a series learns this many readings and no more."),
+    ] = None
+    close_after: Annotated[
+        Count | None,
+        Meta(description="The ordinary readings in a row that close an incident. Chosen if unset."),
     ] = None
     silent_after: Annotated[
         Duration | None,

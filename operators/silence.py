@@ -73,7 +73,7 @@ def report(silence: Record, since: float, limit: float, outbox: Record) -> None:
     """Open the silence that began at the event time `since`."""
     _describe(silence, since + limit, limit, limit, outbox)
     silence["reported"] = since
-    begin(silence["incident"], SILENT, outbox)
+    begin(silence["incident"], SILENT, False, outbox)
 
 
 @step

@@ -5,10 +5,12 @@ import numpy as np
 
 from operators.clocks import CLOCK
 from operators.counters import TREND
+from operators.drift import CHANGE, CREEP
 from operators.incidents import INCIDENT
+from operators.keys import GROUP
 from operators.silence import SILENCE
 from operators.stuck import RUNS
-from operators.views import VIEWS
+from operators.views.model import VIEWS
 
 # Raise this with any change to the two records below, and migrate the old layout in `unpack`.
 STATE_VERSION = 1
@@ -18,14 +20,20 @@ SERIES = np.dtype(
     [
         ("value", "f8"),  # the last reading and its score
         ("score", "f8"),
+        ("scored", "i8"),  # whether it was in order and not muted
+        ("scored_time", "f8"),  # of the last one that was
+        ("habit", "f8"),  # a faded count of incidents
+        ("daily", "i8"),  # whether the last incident began a day after a long one
         ("clock", CLOCK),
         ("trend", TREND),
         ("runs", RUNS),
+        ("change", CHANGE),
+        ("creep", CREEP),
         ("incident", INCIDENT),
         ("views", VIEWS),
     ]
 )
-KEY = np.dtype([("silence", SILENCE)])
+KEY = np.dtype([("silence", SILENCE), ("group", GROUP)])
 
 
 class StateError(ValueError):

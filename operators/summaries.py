@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import views
 from operators.counters import COUNTER
 from operators.events import SCHEMA, iso_time
 from operators.jit import Record
 from operators.lrkde.summary import summarise
-from operators.series import window_seconds
+from operators.rules import window_seconds
+from operators.views import LEVEL, model
 
 
 def summary(key: str, field: str, records: NDArray[np.void], rule: Record) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def summary(key: str, field: str, records: NDArray[np.void], rule: Record) -> di
         "field": field,
         "time": iso_time(float(series["clock"]["time"])),
         "window": float(window_seconds(rule, series["clock"]["cadence"])),
-        "state": "ready" if views.is_ready(series["views"]) else "warming_up",
+        "state": "ready" if model.is_ready(series["views"]) else "warming_up",
         "measure": "rate_per_second" if series["trend"]["sort"] == COUNTER else "value",
-        **summarise(records["views"]["densities"][:, views.LEVEL]),
+        **summarise(records["views"]["densities"][:, LEVEL]),
     }

@@ -1,0 +1,117 @@
+"""The highest and lowest that a view has been, slowly fading.
+
+New values wait before they count, so that a smoothed view cannot vouch for its own rise.
+"""
+
+import math
+
+import numpy as np
+
+from operators.jit import Record, step
+
+TAUGHT_SHARE = 0.9  # of the way to an incident's peak, so that the same peak is reported again
+TAUGHT_RANGES = 2.0  # at most, so that garbage cannot blind a series
+
+EXTREMES = np.dtype(
+    [
+        ("low", "f8"),
+        ("high", "f8"),
+        ("centre", "f8"),
+        ("count", "i8"),
+        ("new_low", "f8"),  # the latest block, or the incident so far
+        ("new_high", "f8"),
+        ("waiting_low", "f8"),  # the block before
+        ("waiting_high", "f8"),
+        ("past_above", "f8"),  # how far beyond the range incidents have been
+        ("past_below", "f8"),
+    ]
+)
+
+
+@step
+def margin(extremes: Record, value: float, least_range: float) -> float:
+    """How far a value lies outside the range, as a share of it. Negative inside."""
+    beyond = max(value - extremes["high"], extremes["low"] - value)
+    span = max(extremes["high"] - extremes["low"], least_range)
+    if beyond < 0:
+        # In a skewed series most values lie near one edge, and are none the stranger for it.
+        edge = extremes["high"] if value > extremes["centre"] else extremes["low"]
+        beyond, span = -abs(edge - value), 2 * abs(edge - extremes["centre"])
+    return beyond / span if span > 0 else (math.inf if beyond > 0 else -1.0)
+
+
+@step
+def ratio_nats(extremes: Record, value: float) -> float:
+    """For a distance: −ln of its chance, if its tail is exponential through the highest seen."""
+    if extremes["high"] <= 0:
+        return 0.0
+    return math.log(min(extremes["count"] + 1, 10_000)) * value / extremes["high"]
+
+
+@step
+def note(extremes: Record, value: float) -> None:
+    extremes["new_low"] = min(extremes["new_low"], value)
+    extremes["new_high"] = max(extremes["new_high"], value)
+
+
+@step
+def discard(extremes: Record) -> None:
+    """Drop the values that do not count yet."""
+    extremes["new_low"] = extremes["waiting_low"] = math.inf
+    extremes["new_high"] = extremes["waiting_high"] = -math.inf
+
+
+@step
+def learn(extremes: Record, value: float, wait: int, fade: float) -> None:
+    """Count a value after `wait` to twice `wait` more. `fade` is the share that each one costs."""
+    extremes["count"] += 1
+    if extremes["count"] == 1:
+        extremes["low"] = extremes["high"] = extremes["centre"] = value
+        extremes["past_above"] = extremes["past_below"] = 0.0
+        discard(extremes)
+    centre = extremes["centre"]
+    extremes["centre"] += (value - centre) / min(extremes["count"], 2000)
+    extremes["low"] += fade * (centre - extremes["low"])
+    extremes["high"] += fade * (centre - extremes["high"])
+    if wait == 0:
+        extremes["low"], extremes["high"] = (
+            min(extremes["low"], value),
+            max(extremes["high"], value),
+        )
+        return
+    note(extremes, value)
+    if extremes["count"] % wait == 0:
+        extremes["low"] = min(extremes["low"], extremes["waiting_low"])
+        extremes["high"] = max(extremes["high"], extremes["waiting_high"])
+        extremes["waiting_low"], extremes["new_low"] = extremes["new_low"], math.inf
+        extremes["waiting_high"], extremes["new_high"] = extremes["new_high"], -math.inf
+
+
+@step
+def teach(extremes: Record) -> None:
+    """Widen the range toward what has been noted."""
+    most = TAUGHT_RANGES * (extremes["high"] - extremes["low"]) or math.inf
+    above = max(extremes["new_high"], extremes["waiting_high"]) - extremes["high"]
+    below = extremes["low"] - min(extremes["new_low"], extremes["waiting_low"])
+    # What has happened twice is learned in full.
+    up = max(min(TAUGHT_SHARE * above, most), min(above, extremes["past_above"]), 0.0)
+    down = max(min(TAUGHT_SHARE * below, most), min(below, extremes["past_below"]), 0.0)
+    extremes["high"] += up
+    extremes["low"] -= down
+    extremes["past_above"] = max(extremes["past_above"], above) - up
+    extremes["past_below"] = max(extremes["past_below"], below) - down
+
+
+@step
+def hold_near(extremes: Record, value: float, ranges: float) -> float:
+    """The value, held within so many ranges of the range."""
+    slack = ranges * (extremes["high"] - extremes["low"]) or math.inf
+    return min(max(value, extremes["low"] - slack), extremes["high"] + slack)
+
+
+@step
+def move(extremes: Record, offset: float, widening: float) -> None:
+    centre = extremes["centre"]
+    extremes["low"] = centre + offset + widening * (extremes["low"] - centre)
+    extremes["high"] = centre + offset + widening * (extremes["high"] - centre)
+    extremes["centre"] = centre + offset

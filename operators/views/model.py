@@ -1,0 +1,221 @@
+"""What is known of a series through its views, and how that changes."""
+
+import math
+
+import numpy as np
+
+from operators.jit import Record, step
+from operators.lrkde import model as lrkde
+from operators.tracds import regimes
+from operators.views import (
+    LEVEL,
+    MEAN,
+    RANK,
+    SHAPE,
+    SPREAD,
+    STEP,
+    chance,
+    extremes,
+    forecast,
+    patterns,
+)
+
+WARM_UP = 150  # readings
+RELEARN = 48  # readings before a view that was started afresh is used
+DENSITIES = 2  # LEVEL and STEP have an LR-KDE each
+WAITS = (0, 0, 2, 10, 10, 4)  # for each view, about the readings that it smooths over
+RANK_EDGE = 1.0  # three deviations of the rank of independent readings
+HALF_LIFE_WINDOWS = 5.0  # of extremes, which are too rare to judge from one window
+LESSON_WINDOWS = 0.25
+# Normal errors span about 4 of their middle two sigmas. A heavy tail spans more than this.
+HEAVY = 6.0
+
+VIEWS = np.dtype(
+    [
+        ("count", "i8"),  # readings learned
+        ("age", "f8"),  # event seconds of learning, with gaps cut short
+        ("origin", "f8"),  # the first reading, which the others are measured from
+        ("last", "f8"),
+        ("resolution", "f8"),  # the smallest change seen
+        ("rank", "f8"),
+        ("spread", "f8"),
+        ("lessons", "f8"),  # a faded count of the incidents that the series has learned from
+        ("peak_margin", "f8"),  # since the last reading outside an incident
+        ("disturbed", "i8"),  # whether the last reading was an outlier
+        # Of the reading in hand:
+        ("x", "f8"),
+        ("z", "f8"),  # its forecast error in sigmas
+        ("square", "f8"),  # the strongest evidence against chance, as a squared deviate
+        ("view", "i4"),  # the strangest
+        ("holds", "i4"),  # whether it is strange enough to keep an incident open
+        ("cluster", "i4"),  # the nearest shape
+        ("usual_regime", "i4"),
+        ("measures", "f8", (SHAPE + 1,)),
+        ("chance", chance.CHANCE),
+        ("gauges", chance.GAUGE, (DENSITIES,)),
+        ("extremes", extremes.EXTREMES, (SHAPE + 1,)),
+        ("shape", "f4", (patterns.DIMENSIONS,)),
+        ("regime_unit", "f8"),
+        ("regime_points", "f4", (2, 1)),  # the reading before, and the one in hand
+        ("forecast", forecast.FORECAST),
+        ("densities", lrkde.density_dtype(32), (DENSITIES,)),
+        ("levels", patterns.LEVELS),
+        ("shapes", patterns.SHAPES),
+    ]
+)
+
+
+@step
+def is_ready(views: Record) -> bool:
+    return views["count"] >= WARM_UP
+
+
+@step
+def is_wild(views: Record) -> bool:
+    """Whether bursts and outliers are part of this series' ordinary life."""
+    seen, sigma = views["extremes"][STEP], views["gauges"][STEP]["first"]
+    heavy = seen["high"] - seen["low"] >= HEAVY * (sigma[0] + sigma[1] + views["resolution"])
+    return heavy or chance.is_unruly(views["chance"])
+
+
+@step
+def residual(views: Record) -> float:
+    return views["x"] - forecast.baseline(views["forecast"])
+
+
+@step
+def learn(
+    views: Record, in_order: bool, outlier: bool, gap: float, cadence: float, window: float
+) -> None:
+    """Learn the reading in hand. An outlier joins the densities, but widens no range."""
+    views["count"] += 1
+    views["age"] += gap
+    count, measures = views["count"], views["measures"]
+    windows = min(max(cadence / window, 1e-7), 0.1)  # that this reading takes up
+    views["lessons"] *= 1 - windows / LESSON_WINDOWS
+    for view in range(SHAPE + 1 if in_order else 1):
+        seen = views["extremes"][view]
+        if not outlier:
+            extremes.learn(
+                seen, measures[view], WAITS[view], windows * math.log(2) / HALF_LIFE_WINDOWS
+            )
+            if view == RANK and seen["count"] == 1:
+                seen["low"], seen["high"] = -RANK_EDGE, RANK_EDGE
+        if view < DENSITIES:
+            density = views["densities"][view]
+            origin = views["origin"] if view == LEVEL else 0.0
+            lrkde.learn(density, origin + measures[view], views["age"], window)
+            if count % (8 if seen["count"] < 256 else 64) == 0:
+                chance.calibrate(views["gauges"][view], density)
+    change = abs(views["x"] - views["last"])
+    if change > 0 and count > 1:
+        views["resolution"] = min(views["resolution"] or change, change)
+    if not in_order:
+        return
+
+    forecast.learn(views["forecast"], views["x"], cadence)
+    if not outlier and views["extremes"][STEP]["count"] > RELEARN:
+        chance.learn(views["chance"], views["z"], views["square"])
+    if outlier and views["view"] >= SHAPE:
+        return
+    halvings = max(windows, 1e-5)  # single-precision counts cannot grow without end
+    if count % 2 == 0:
+        distance = measures[SHAPE] if views["cluster"] >= 0 else math.inf
+        regimes.learn(views["shapes"], views["shape"], views["cluster"], distance, 4 * halvings)
+    point = views["regime_points"][1]
+    cluster, distance = regimes.nearest(views["levels"], point)
+    regimes.learn(views["levels"], point, cluster, distance, halvings)
+    if not outlier and count % 16 == 0 and forecast.found_cycle(views["forecast"], cadence):
+        _relearn_residuals(views)
+
+
+@step
+def pass_over(views: Record, teachable: bool) -> None:
+    """Note how far a reading in an incident went."""
+    for view in range(SHAPE + 1):
+        extremes.note(views["extremes"][view], views["measures"][view])
+    held = extremes.hold_near(views["extremes"][LEVEL], views["x"], extremes.TAUGHT_RANGES)
+    forecast.learn_outlier(views["forecast"], held, teachable)
+    regimes.end_sequence(views["levels"])
+
+
+@step
+def _move_on(views: Record, outlier: bool) -> None:
+    views["disturbed"], views["last"] = outlier, views["x"]
+    views["regime_points"][0, 0] = views["regime_points"][1, 0]
+
+
+@step
+def follow(views: Record, outlier: bool) -> None:
+    """Move the short memories on. A lone spike stays out of them, and a long fault fades fast."""
+    ahead, measures, seen = views["forecast"], views["measures"], views["extremes"]
+    lone = outlier and not views["disturbed"] and abs(views["z"]) > chance.CLIP
+    _move_on(views, outlier)
+    if lone:
+        return
+    forecast.follow(ahead, residual(views))
+    chance.follow(views["chance"], views["z"])
+    views["rank"], views["spread"] = measures[RANK], measures[SPREAD]
+    if outlier:
+        views["rank"] = extremes.hold_near(seen[RANK], views["rank"], 0.2)
+        views["spread"] = extremes.hold_near(seen[SPREAD], views["spread"], 0.3)
+        if not forecast.wanders(ahead):
+            ahead["mean"] = extremes.hold_near(seen[MEAN], ahead["mean"], 1.0)
+    else:
+        ahead["carry"] = forecast.next_residual(ahead)
+
+
+@step
+def resume(views: Record) -> None:
+    """Start the short memories from the reading in hand, as those before it meant nothing."""
+    ahead = views["forecast"]
+    _move_on(views, False)
+    ahead["last"] = ahead["mean"] = residual(views) * min(max(ahead["persistence"], 0.0), 1.0)
+    ahead["carry"] = forecast.next_residual(ahead)
+    views["rank"] = views["extremes"][RANK]["centre"]
+    views["spread"] = views["extremes"][SPREAD]["centre"]
+
+
+@step
+def recover(views: Record, teach: bool) -> None:
+    """An incident is over. With `teach`, the ranges widen toward where it went."""
+    for view in range(SHAPE + 1):
+        if teach:
+            extremes.teach(views["extremes"][view])
+        extremes.discard(views["extremes"][view])
+    views["lessons"] += teach
+    chance.rest(views["chance"])
+
+
+@step
+def _relearn_residuals(views: Record) -> None:
+    forecast.refit(views["forecast"])
+    chance.restart(views["chance"])
+    views["spread"] = abs(views["measures"][STEP])
+    for view in (STEP, MEAN, SPREAD):
+        views["extremes"][view]["count"] = 0
+    lrkde.clear(views["densities"][STEP])
+
+
+@step
+def accept(views: Record, offset: float, widening: float, same_spread: bool) -> None:
+    """Move the model to a series that has changed for good. Its cycles are kept."""
+    forecast.lift(views["forecast"], offset)
+    extremes.move(views["extremes"][LEVEL], offset, widening)
+    chance.move(views["gauges"][LEVEL], offset, widening)
+    lrkde.clear(views["densities"][LEVEL])
+    views["extremes"][RANK]["count"] = views["extremes"][SHAPE]["count"] = 0
+    views["rank"], views["disturbed"] = 0.0, False
+    recover(views, False)
+    if not same_spread:
+        _relearn_residuals(views)
+
+
+@step
+def restart(views: Record) -> None:
+    accept(views, 0.0, 0.0, False)
+    views["count"] = views["extremes"][LEVEL]["count"] = 0
+    views["resolution"] = views["regime_unit"] = views["spread"] = views["lessons"] = 0.0
+    forecast.clear(views["forecast"])
+    regimes.clear(views["shapes"])
+    regimes.clear(views["levels"])
