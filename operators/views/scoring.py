@@ -29,6 +29,7 @@ from operators.views import (
 )
 from operators.views.model import DENSITIES, RELEARN, WARM_UP, is_ready, is_wild, residual
 
+SCALAR_VIEWS = (LEVEL, STEP, MEAN, RANK, SPREAD)
 SLOW = 1 / 16  # the weight of the newest reading in rank and spread
 GAP_CADENCES = 1.5  # a longer wait for a reading widens its forecast
 
@@ -111,10 +112,10 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
     opening_margin = (limit - allowance - EDGE_NATS) / RANGE_NATS
     hold = max(opening_margin / 2, WILD_HOLD_MARGIN if wild else HOLD_MARGIN)
     best = -math.inf
-    for view in range(SHAPE if in_order else 1):
+    for view in SCALAR_VIEWS:
         seen, measure = views["extremes"][view], views["measures"][view]
         burst_ends = view == STEP and not wanders and abs(residual(views)) < 0.5 * abs(measure)
-        if seen["count"] < RELEARN or burst_ends:
+        if seen["count"] < RELEARN or burst_ends or not (in_order or view == LEVEL):
             continue
         margin, surprise = _margin(views, view, least_sigma), 0.0
         if view < DENSITIES and lrkde.weight(views["densities"][view]) >= RELEARN:

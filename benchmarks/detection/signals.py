@@ -97,3 +97,10 @@ def regimes(rng: np.random.Generator, cycles: int, swapped: int) -> tuple[Array,
     stays = rng.integers(10, 30, order.size)
     values = np.repeat(levels[order.ravel()], stays)
     return values + rng.normal(0, 0.5, len(values)), int(stays[: swapped * len(levels) + 1].sum())
+
+
+def misshapen(rng: np.random.Generator) -> tuple[Array, int]:
+    """A smooth machine cycle that for a while runs at another speed, over the same range."""
+    at, speeds = 3000, np.full(3300, 2 * np.pi / rng.uniform(20, 60))
+    speeds[at : at + FAULT_READINGS] *= rng.choice([0.4, 2.0])
+    return 10 * np.sin(np.cumsum(speeds)) + rng.normal(0, 0.5, len(speeds)), at

@@ -1,0 +1,1 @@
+"""How well faults are found, and how quiet healthy series are, beside two peers."""
