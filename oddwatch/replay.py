@@ -4,21 +4,40 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from consumers.errors import Failure
 from oddwatch.files import scores
 from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import Source
+from oddwatch.report import page
+from oddwatch.report.record import Record
 from oddwatch.settings import Settings
-from oddwatch.terminal import counted, print_json, show_status
+from oddwatch.terminal import counted, print_json, say, show_status
 from operators.detector import Detector
 
 
-def replay_files(sources: Sequence[Source], settings: Settings, folder: Path | None) -> None:
-    """Writes scores to `folder`, if there is one."""
+def replay_files(
+    sources: Sequence[Source], settings: Settings, folder: Path | None, report: Path | None = None
+) -> None:
+    """Writes scores to `folder` and a page to `report`, where they are given."""
     if folder:
         scores.check_folder(folder, sources)
+    if report:
+        page.check_target(report, sources)
     show_status("Loading the detector. The first start compiles it, which takes a while.")
-    for_each_file(sources, settings.reading, _Replay(settings, folder).replay)
+    replay = _Replay(settings, folder, Record() if report else None)
+    failure = None
+    try:
+        for_each_file(sources, settings.reading, replay.replay)
+    except Failure as error:
+        failure = error  # what could be read is still worth a report
+    if report and replay.record and replay.record.readings:
+        show_status("Writing the report.")
+        replay.record.close_all()
+        page.write(report, replay.record, [source.name for source in sources], settings.detection)
+        say(f"The report is in {report}.")
+    if failure:
+        raise failure
 
 
 class _Replay:
@@ -28,7 +47,8 @@ class _Replay:
     so that the dates in another file cannot make it look silent.
     """
 
-    def __init__(self, settings: Settings, folder: Path | None) -> None:
+    def __init__(self, settings: Settings, folder: Path | None, record: Record | None) -> None:
+        self.record = record
         self._settings = settings
         self._folder = folder
         self._shared = self._new_detector()
@@ -44,10 +64,14 @@ class _Replay:
                 if detector is None and len(batch.readings):
                     alone = set(batch.readings.keys) == {reader.source.key}
                     detector = self._new_detector() if alone else self._shared
+                    if alone and self.record:
+                        stack.callback(self.record.close, detector)
                 results = (detector or self._shared).process(
-                    batch.readings, scores=self._folder is not None
+                    batch.readings, scores=bool(self._folder or self.record)
                 )
                 print_json(results.events)
+                if self.record and detector:
+                    self.record.add(detector, batch.readings, results)
                 incidents += sum(event["status"] == "open" for event in results.events)
                 late += results.late
                 for row, reason in results.refused:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import events, pipeline, state, summaries
+from operators import events, inspection, pipeline, state, summaries
 from operators.clocks import event_clock
 from operators.events import Event
 from operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
@@ -225,6 +225,14 @@ class Detector:
         statuses = np.zeros(len(slots), pipeline.STATUS)
         pipeline.look(self._table.series.records, slots, statuses)
         return statuses
+
+    def inspect(self, key: str) -> dict[str, Any]:
+        """What is known of a key, as `oddwatch inspect --json` prints it."""
+        table, slot, fields = self._table, self.slot(key), self.fields(key)
+        own = table.keys.records[slot : slot + 1]
+        records = [table.series.records[at : at + 1] for at in table.series_of[slot]]
+        rules = table.rulebook.rules[table.series.index["rule"][table.series_of[slot]]]
+        return inspection.describe(key, fields, own, records, rules, self.latest(key))
 
     def status(self) -> Status:
         ready = int(self._table.series.index["ready"].sum())

@@ -12,6 +12,10 @@ def replay(
     scores: Annotated[
         Path | None, Option(metavar="DIR", help="Write each row's score, one CSV for each file.")
     ] = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Write a page of the series, incidents and models."),
+    ] = None,
     key: options.Key = None,
     time: options.Time = None,
     fields: options.Fields = None,
@@ -28,4 +32,4 @@ def replay(
     sources = find_sources(files)
     from oddwatch.replay import replay_files
 
-    replay_files(sources, settings, scores)
+    replay_files(sources, settings, scores, report)
