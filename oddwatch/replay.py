@@ -34,7 +34,7 @@ def replay_files(
     if report and replay.record and replay.record.readings:
         show_status("Writing the report.")
         replay.record.close_all()
-        page.write(report, replay.record, [source.name for source in sources], settings.detection)
+        page.write(report, replay.record, [str(s.name) for s in sources], settings.detection)
         say(f"The report is in {report}.")
     if failure:
         raise failure
