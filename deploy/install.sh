@@ -1,0 +1,12 @@
+#!/bin/sh
+# Installs the source in the working folder into the folder $1, and compiles its kernels into
+# $NUMBA_CACHE_DIR. The cache is tied to where the code lies, so $1 must not move afterwards.
+set -eu
+
+python3 -m venv --without-pip "$1"
+python3 -m pip --python "$1/bin/python" install --quiet --no-cache-dir .
+# Arrow's C++ headers and the libraries' own tests are never loaded.
+rm -rf "$1"/lib/python*/site-packages/pyarrow/include
+find "$1"/lib/python*/site-packages -type d -name tests -prune -exec rm -rf {} +
+"$1/bin/python" -P -c 'from operators.detector import compile_kernels; compile_kernels()'
+chmod -R a+rX "$1"
