@@ -156,7 +156,9 @@ def sensor() -> dashboard.Dashboard:
 
     panels = [
         readings,
-        chart("Score", f"Of the latest reading. {SCORE}", {"score": latest("score")}, span=12).min(0),
+        chart("Score", f"Of the latest reading. {SCORE}", {"score": latest("score")}, span=12).min(
+            0
+        ),
         chart(
             "Incidents",
             "1 while an incident of this series, or of its whole key, is open.",
@@ -175,6 +177,7 @@ def sensor() -> dashboard.Dashboard:
         .name("Incidents")
         .datasource(SOURCE)
         .icon_color("red")
+        .placement(None)
         .expr(f"1000 * max by (kind, field) (oddwatch_incident_start_timestamp_seconds{{{KEY}}})")
         .use_value_for_time(True)
         .step("10s")

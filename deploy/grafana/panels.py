@@ -35,6 +35,7 @@ def board(name: str, description: str, panels: Sequence[Any]) -> dashboard.Dashb
         .tags(["oddwatch"])
         .keep_time(True)
         .include_vars(True)
+        .placement(None)  # in plain sight, and not in a menu
     )
     built = (
         dashboard.Dashboard(f"oddwatch: {name}")
