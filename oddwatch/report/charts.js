@@ -28,18 +28,22 @@ function unpackPoints({ count, step_ms, length_ms, least, most, low, high, score
   }));
 }
 
-/** The points in a span and one beyond each end, merged where they would share a column. */
+/** The points in a span and one beyond each end, merged to about one size that can be seen. */
 function pointsInView(points, [from, to]) {
   const first = Math.max(points.findLastIndex((point) => point.start < from), 0);
   const beyond = points.findIndex((point) => point.start > to);
   const seen = points.slice(first, beyond < 0 ? points.length : beyond + 1);
-  if (seen.length <= COLUMNS) return seen;
-  const column = (point) => Math.floor((COLUMNS * (point.start - from)) / (to - from));
+  const readings = seen.reduce((sum, { count }) => sum + count, 0);
+  const inRuns = seen.reduce((sum, { count }) => sum + (count > 1 ? count : 0), 0);
+  // Beside runs, the single readings around an incident would look like a change in the sensor.
+  const run = inRuns > 0.75 * readings ? seen.reduce((n, { count }) => Math.max(n, count), 1) : 1;
+  const size = readings > 3 * COLUMNS ? Math.max(run, readings / COLUMNS) : run;
+  const widest = (to - from) / COLUMNS;
   const either = (choose, a, b) => (a === null || b === null ? (a ?? b) : choose(a, b));
   const merged = [];
   for (const point of seen) {
     const last = merged.at(-1);
-    if (!last || column(last) !== column(point)) {
+    if (!last || last.count + point.count > size || point.start - last.end > GAP_STEPS * widest) {
       merged.push({ ...point });
       continue;
     }
@@ -71,39 +75,43 @@ function hoverText({ count, least, most, low, high, score }) {
     `<br>score ${score}`;
 }
 
+/** A run of readings is drawn as the range that it covers, which for one reading is a line. */
 function timelineTraces(points, cadenceMs) {
-  const line = { x: [], y: [], text: [] }, band = { x: [], y: [] }, score = { x: [], y: [] };
-  const dots = { x: [], y: [] };
-  const add = (trace, ms, y) => (trace.x.push(ms === null ? null : moment(ms)), trace.y.push(y));
-  for (const stretch of stretches(points, cadenceMs)) {
-    for (const point of stretch) {
-      // A run is drawn from the extreme that is nearer the line so far to the other.
-      const falling = (line.y.at(-1) ?? point.least) > (point.least + point.most) / 2;
-      const ends = falling ? [point.most, point.least] : [point.least, point.most];
-      ends.slice(0, point.count).forEach((y, i) => {
-        add(line, i ? point.end : point.start, y);
-        line.text.push(hoverText(point));
-        add(score, i ? point.end : point.start, point.score);
-      });
-      if (point.count === 1 && (stretch.length === 1 || points.length < 200)) {
-        add(dots, point.start, point.least);
-      }
-    }
-    const banded = stretch.filter((point) => point.low !== null);
-    const edge = (name) => banded.flatMap((p) => [[p.start, p[name]], [p.end, p[name]]]);
-    for (const [ms, y] of [...edge("high"), ...edge("low").reverse()]) add(band, ms, y);
-    for (const trace of [line, band, score]) add(trace, null, null);
-    line.text.push("");
-  }
-  const silent = { hoverinfo: "skip", mode: "lines" };
+  const parts = stretches(points, cadenceMs);
+  const trace = (outline) => {
+    const corners = parts.flatMap((part) => [...outline(part), null]);
+    return {
+      x: corners.map((corner) => corner && moment((corner[0].start + corner[0].end) / 2)),
+      y: corners.map((corner) => corner && corner[0][corner[1]]),
+      mode: "lines", hoverinfo: "skip", showlegend: false,
+    };
+  };
+  const edge = (name) => (part) => part.filter((p) => p[name] !== null).map((p) => [p, name]);
+  const area = (top, bottom) => (part) => [...edge(top)(part), ...edge(bottom)(part).reverse()];
+  const longest = points.reduce((n, { count }) => Math.max(n, count), 1);
+  const dotted = new Set(parts.filter((part) => part.length === 1 || points.length < 200).flat());
+  const line = { color: INK, width: longest > 1 ? 0.7 : 1 };
   return [
-    { ...band, ...silent, name: "expected", fill: "toself", fillcolor: BAND, line: { width: 0 } },
     {
-      ...line, name: "readings", mode: "lines", line: { color: INK, width: 1 },
-      hovertemplate: "%{text}<extra></extra>",
+      ...trace(area("high", "low")), name: "expected", showlegend: true,
+      fill: "toself", fillcolor: BAND, line: { width: 0 },
     },
-    { ...dots, ...silent, mode: "markers", marker: { color: INK, size: 4 }, showlegend: false },
-    { ...score, ...silent, yaxis: "y2", line: { color: GREY, width: 1 }, showlegend: false },
+    {
+      ...trace(area("most", "least")), visible: longest > 1,
+      fill: "toself", fillcolor: "rgba(31, 95, 191, 0.45)", line: { width: 0 },
+    },
+    { ...trace(edge("least")), visible: longest > 1, line },
+    {
+      ...trace(edge("most")), line, showlegend: true,
+      name: longest > 1 ? `readings, lowest to highest of up to ${whole(longest)}` : "readings",
+      text: parts.flatMap((part) => [...part.map(hoverText), ""]),
+      hoverinfo: "all", hovertemplate: "%{text}<extra></extra>",
+    },
+    {
+      ...trace((part) => edge("most")(part.filter((p) => p.count === 1 && dotted.has(p)))),
+      mode: "markers", marker: { color: INK, size: 4 },
+    },
+    { ...trace(edge("score")), yaxis: "y2", line: { color: GREY, width: 1 } },
   ];
 }
 

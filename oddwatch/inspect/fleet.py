@@ -1,0 +1,66 @@
+"""Many keys at once: a list, and a ranking by how unlike its peers each behaves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from statistics import median
+from typing import Any
+
+from oddwatch.inspect.deployment import Deployment
+from oddwatch.terminal import show_status
+from operators import inspection
+from operators.tracds.dissimilarity import Behaviour, rank_unlike
+
+MIN_PEERS = 3  # of two keys that differ, neither is the odd one
+
+Row = dict[str, Any]
+
+
+def states(deployment: Deployment, pattern: str) -> Iterator[bytes]:
+    """The dump of each key that matches. One shard is in memory at a time."""
+    for number in range(deployment.shards):
+        show_status(f"Reading shard {number + 1} of {deployment.shards}.")
+        detector = deployment.restore(number, lambda key: fnmatchcase(key, pattern))
+        yield from map(detector.dump, detector.keys())
+
+
+def listing(dumps: Iterable[bytes]) -> list[Row]:
+    """Keys with open incidents come first."""
+    rows = map(inspection.glance, dumps)
+    return sorted(rows, key=lambda row: (not row["open_incidents"], row["key"]))
+
+
+def ranking(dumps: Iterable[bytes]) -> list[Row]:
+    """Each key by its most unusual field. A series' peers are those with the same field name."""
+    by_field: dict[str, dict[str, Behaviour]] = defaultdict(dict)
+    for key, behaviours in map(inspection.behaviours, dumps):
+        for field, behaviour in behaviours.items():
+            by_field[field][key] = behaviour
+    rows = []
+    for field, peers in by_field.items():
+        if len(peers) < MIN_PEERS:
+            continue
+        show_status(f"Comparing {len(peers):,} series of {field}.")
+        ranked = rank_unlike(dict(sorted(peers.items())))
+        means = {key: _mean(behaviour) for key, behaviour in peers.items()}
+        typical = {
+            "count": len(peers) - 1,
+            "dissimilarity": round(median(apart for _, apart in ranked), 3),
+            "mean": median(means.values()),
+        }
+        rows += [
+            {"key": key, "field": field, "dissimilarity": round(apart, 3), "mean": means[key]}
+            | {"peers": typical}
+            for key, apart in ranked
+        ]
+    # Where every key is unlike every other, as with a serial number, none stands out.
+    rows.sort(key=lambda row: (row["peers"]["dissimilarity"] - row["dissimilarity"], row["key"]))
+    worst: dict[str, Row] = {}
+    for row in rows:
+        worst.setdefault(row["key"], row)
+    return list(worst.values())
+
+
+def _mean(behaviour: Behaviour) -> float:
+    visits = behaviour.counts.sum(axis=0)
+    return float(visits @ behaviour.centres[:, 0] / visits.sum())
