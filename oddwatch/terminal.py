@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+BARS = "▁▂▃▄▅▆▇█"
+
 
 def printable(text: str) -> str:
     """Escapes control characters, so that a key or a file's name cannot drive the terminal."""

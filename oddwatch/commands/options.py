@@ -35,3 +35,7 @@ Ignore = Annotated[
 Seconds = Annotated[
     float | None, Option(min=0, metavar="N", help="Stop after this long.  [default: at Ctrl-C]")
 ]
+Json = Annotated[
+    bool | None,
+    Option("--json/--text", help="JSON lines, or text.  [default: text on a terminal]"),
+]

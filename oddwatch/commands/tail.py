@@ -14,10 +14,7 @@ def tail(
     app_id: options.AppId = None,
     new: Annotated[bool, Option("--new", help="Skip the events so far.")] = False,
     follow: Annotated[bool, Option(help="Wait for more events, or stop at the last.")] = True,
-    as_json: Annotated[
-        bool | None,
-        Option("--json/--text", help="JSON lines, or text.  [default: text on a terminal]"),
-    ] = None,
+    as_json: options.Json = None,
 ) -> None:
     """Show the incidents so far, and follow new ones."""
     stop = stop_on_signals()

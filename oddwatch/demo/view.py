@@ -9,9 +9,8 @@ from rich.text import Text
 
 from oddwatch.demo.board import Board, Entry, event_time
 from oddwatch.demo.plant import Sensor
-from oddwatch.terminal import counted, printable
+from oddwatch.terminal import BARS, counted, printable
 
-BARS = "▁▂▃▄▅▆▇█"
 LABELS_WIDTH = 42  # the columns beside a trace
 
 
