@@ -99,12 +99,11 @@ class Process:
         self._stages = routing, detecting = routing, Detecting(context, self._detection)
         failures: list[Exception] = []
         threads = [
-            _start("route", routing.run, failures, stop),
-            _start("detect", detecting.run, failures, stop),
-            _start("upkeep", lambda: self._keep_up(context, routing, detecting), failures, stop),
+            _start("route", [routing.run, routing.leave], failures, stop),
+            _start("detect", [detecting.run, detecting.leave], failures, stop),
+            _start("upkeep", [lambda: self._keep_up(context, routing, detecting)], failures, stop),
         ]
-        while not stop.is_set():
-            time.sleep(0.1)  # not stop.wait(): a signal handler's stop.set() could deadlock with it
+        stop.wait()
         deadline = time.monotonic() + LEAVE_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
@@ -163,7 +162,7 @@ class Process:
 def _compile(stop: threading.Event) -> None:
     """Before joining a group, which would not wait. On a thread, so that a stop need not either."""
     failures: list[Exception] = []
-    thread = _start("compile", compile_kernels, failures, stop)
+    thread = _start("compile", [compile_kernels], failures, stop)
     notice_at = time.monotonic() + 3
     while thread.is_alive() and not stop.is_set():
         thread.join(0.1)
@@ -175,14 +174,17 @@ def _compile(stop: threading.Event) -> None:
 
 
 def _start(
-    name: str, work: Callable[[], None], failures: list[Exception], stop: threading.Event
+    name: str, jobs: list[Callable[[], None]], failures: list[Exception], stop: threading.Event
 ) -> threading.Thread:
+    """Run all the jobs in turn. A failure stops the worker at once, even if a later job hangs."""
+
     def guarded() -> None:
-        try:
-            work()
-        except Exception as error:
-            failures.append(error)
-            stop.set()
+        for job in jobs:
+            try:
+                job()
+            except Exception as error:
+                failures.append(error)
+                stop.set()
 
     thread = threading.Thread(target=guarded, name=name, daemon=True)
     thread.start()

@@ -40,7 +40,6 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         self.inputs = inputs
         self.ends: dict[Partition, int] = {}
         self._ends_used = self.ends
-        self._subscribed: list[str] = []
         self._router = Router(decoder, context.layout.shards)
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, Bookmark] = {}
@@ -101,9 +100,8 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         self._throttle()
 
     def _follow(self, inputs: dict[str, Topic]) -> None:
-        if inputs and sorted(inputs) != self._subscribed:
-            self._subscribed = sorted(inputs)
-            self.subscribe(self._subscribed)
+        if inputs and sorted(inputs) != self.subscribed:
+            self.subscribe(sorted(inputs))
         self.close(
             [
                 (topic, number)

@@ -87,7 +87,10 @@ class Stage(ABC, Generic[Opened]):
         # A static member gets its partitions back at once after a crash. And the broker checks
         # the commits of one even after the client has forgotten its member id.
         group = group | {"group.instance.id": instance, "topic.metadata.refresh.interval.ms": 5000}
+        self._group = group
         self._member = clients.consumer(worker, self.name, group)
+        self.subscribed: list[str] = []
+        self._fenced_times: list[float] = []
         self.reader = clients.consumer(worker, self.name, {"enable.partition.eof": True} | reading)
         identity = f"{worker.app_id}.{self.name}.{context.identity}"
         message_bytes = context.layout.message_bytes
@@ -117,13 +120,11 @@ class Stage(ABC, Generic[Opened]):
         """Last work before a clean stop."""
 
     def run(self) -> None:
-        try:
-            while not self.context.stop.is_set():
-                self._turned_at = time.monotonic()
-                self._attempt(self._turn)
-            self._attempt(self.finish)
-        finally:
-            self._leave()
+        """Until told to stop. Call `leave` afterwards, however this ends."""
+        while not self.context.stop.is_set():
+            self._turned_at = time.monotonic()
+            self._attempt(self._turn)
+        self._attempt(self.finish)
 
     def problem(self, now: float) -> str | None:
         """Why this stage is not healthy. Safe from any thread."""
@@ -140,6 +141,7 @@ class Stage(ABC, Generic[Opened]):
         return len(self.owned) - len(self._reading)
 
     def subscribe(self, topics: list[str]) -> None:
+        self.subscribed = topics
         self._member.subscribe(
             topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
         )
@@ -217,8 +219,8 @@ class Stage(ABC, Generic[Opened]):
         self.context.stop.wait(RETRY_SECONDS)
 
     def _turn(self) -> None:
-        self._transactions.open()
         self._poll_member()
+        self._transactions.open()
         self._tend_openings()
         if not self._reading:
             self.context.stop.wait(0.02 if self._openings or not self.has_joined else 0.1)
@@ -245,8 +247,27 @@ class Stage(ABC, Generic[Opened]):
     def _poll_member(self) -> None:
         while (message := self._member.poll(0)) is not None:
             error = message.error()
-            if error is not None and error.code() != KafkaError._AUTO_OFFSET_RESET:
+            if error is None or error.code() == KafkaError._AUTO_OFFSET_RESET:
+                continue
+            if error.code() in _FENCED and "fenced" in error.str().lower():
+                self._rejoin()
+            else:
                 self._complain(error)
+
+    def _rejoin(self) -> None:
+        """A client can fence itself while it reconnects. Only a rival does so again and again."""
+        now = time.monotonic()
+        self._fenced_times = [now, *(then for then in self._fenced_times if now - then < 60)]
+        if len(self._fenced_times) >= 3:
+            raise Failure(
+                f"Another worker is running as {self.context.identity!r}. "
+                "Give each its own worker_id."
+            )
+        self._member.close()
+        self.close(self.owned)
+        self.owned, self.has_joined = frozenset(), False
+        self._member = clients.consumer(self.worker, self.name, self._group)
+        self.subscribe(self.subscribed)
 
     def _assigned(self, member: Consumer, partitions: list[TopicPartition]) -> None:
         idle = [TopicPartition(each.topic, each.partition, OFFSET_END) for each in partitions]
@@ -285,11 +306,6 @@ class Stage(ABC, Generic[Opened]):
 
     def _complain(self, error: KafkaError, *, quietly: bool = False) -> None:
         cause = clients.explain(error, self.worker)
-        if "fenced" in cause.lower() and error.code() in _FENCED:
-            raise Failure(
-                f"Another worker is running as {self.context.identity!r}. "
-                "Give each its own worker_id."
-            )
         if is_denied(error) or error.fatal() or error.code() == KafkaError._FATAL:
             raise Failure(f"Kafka refused the group {self.worker.topic(self.name)}: {cause}")
         if not quietly:
@@ -301,7 +317,7 @@ class Stage(ABC, Generic[Opened]):
             self._warned_at = now
             log.warning("%s: %s", self.name, cause)
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         self.close(self.owned)
         self._openers.shutdown(cancel_futures=True)
         self._transactions.close()

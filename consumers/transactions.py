@@ -1,6 +1,7 @@
 """The order of a commit, and what each kind of error means for it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
@@ -98,12 +99,15 @@ class Transactions:
                 producer.poll(0.01)
 
     def _insist(self, call: Callable[[float], object]) -> None:
+        """Not for ever: after a broker's crash, the client can time out with no end."""
+        deadline = time.monotonic() + TRANSACTION_SECONDS
         while True:
             try:
                 call(CALL_SECONDS)
                 return
             except KafkaException as error:
-                if not error.args[0].retriable() or self._stop.is_set():
+                worth_it = time.monotonic() < deadline and not self._stop.is_set()
+                if not (error.args[0].retriable() and worth_it):
                     raise
 
     def _abort(self, producer: Producer, error: KafkaError) -> NoReturn:

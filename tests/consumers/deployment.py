@@ -1,0 +1,130 @@
+"""Real worker processes on a real broker, with topics of their own."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+from confluent_kafka.admin import NewTopic
+from prometheus_client.parser import text_string_to_metric_families
+
+from consumers import clients
+from consumers.cluster import Cluster
+from consumers.settings import WorkerSettings
+from tests.broker import free_port
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
+
+
+class Worker:
+    def __init__(self, settings, log, port=None, **options):
+        self.port, self._log = port or free_port(), log
+        options |= {
+            "bootstrap_servers": settings.bootstrap_servers,
+            "app_id": settings.app_id,
+            "input": settings.input[0],
+            "http": f"127.0.0.1:{self.port}",
+        }
+        variables = {f"ODDWATCH_{name.upper()}": str(value) for name, value in options.items()}
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "oddwatch", "run"],
+                env=os.environ | variables,
+                cwd=Path(__file__).parents[2],
+                stderr=output,
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def get(self, path):
+        assert self.process.poll() is None, self.log
+        try:
+            with urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=10) as response:
+                return response.status, response.read().decode()
+        except HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            return None, ""
+
+    def metric(self, name, **labels):
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for sample in family.samples
+            if sample.name == f"oddwatch_{name}" and labels.items() <= sample.labels.items()
+        )
+
+    def ready(self):
+        wait_for(lambda: self.get("/readyz")[0] == 200)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log
+        assert "Traceback" not in self.log
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Deployment:
+    def __init__(self, bootstrap, folder):
+        name = f"test-{uuid.uuid4().hex[:8]}"
+        self.settings = WorkerSettings(bootstrap_servers=bootstrap, app_id=name, input=(name,))
+        self.input = name
+        self.cluster = Cluster(self.settings, clients.connect(self.settings))
+        self.admin = self.cluster.admin
+        self._folder = folder
+        self._workers = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self._workers:
+            worker.kill()
+            print(worker.log)
+
+    def create(self, topic, partitions, **options):
+        self.admin.create_topics([NewTopic(topic, partitions, **options)])[topic].result()
+        wait_for(lambda: self.cluster.describe([topic]))
+
+    def start(self, **options):
+        log = self._folder / f"worker-{len(self._workers)}.log"
+        self._workers.append(Worker(self.settings, log, **{"shards": 4} | options))
+        return self._workers[-1]
+
+    def send(self, records, partition=lambda: -1, pause_seconds=0):
+        producer = clients.producer(self.settings)
+        producer.list_topics(self.input, timeout=10)
+        for number, (key, value) in enumerate(records):
+            producer.produce(self.input, value, key, partition())
+            if pause_seconds and number % 100 == 0:
+                time.sleep(pause_seconds)
+        assert producer.flush(30) == 0
+
+    def read(self, role):
+        """All committed records."""
+        topic = self.settings.topic(role)
+        count = wait_for(lambda: self.cluster.describe([topic]))[topic].partitions
+        extents = self.cluster.extents([(topic, number) for number in range(count)])
+        batches = (self.cluster.read(at, *ends, threading.Event()) for at, ends in extents.items())
+        return [message for partition in batches for batch in partition for message in batch]
+
+    def values(self, role):
+        return [json.loads(message.value()) for message in self.read(role) if message.value()]

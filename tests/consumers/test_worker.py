@@ -1,0 +1,200 @@
+"""`oddwatch run` on a real broker."""
+
+import json
+import random
+import signal
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from consumers.settings import WorkerSettings
+from tests.broker import free_port
+from tests.consumers.deployment import Deployment, Worker, wait_for
+from tests.consumers.plant import by_key, plant, replayed
+
+
+@pytest.fixture
+def site(bootstrap, tmp_path):
+    with Deployment(bootstrap, tmp_path) as deployment:
+        deployment.create(deployment.input, 3)
+        yield deployment
+
+
+def assert_equals_replay(site, records):
+    """Waits until every key has its last reading in a summary, so nothing is still to come."""
+    keys = {key for key, _ in records}
+    last = json.loads(records[-1][1])["time"]
+
+    def finished():
+        times = {each["key"]: each["time"] for each in site.values("densities")}
+        return times.keys() == keys and {_seconds(time) for time in times.values()} == {last}
+
+    wait_for(finished)
+    assert by_key(site.values("anomalies")) == replayed(records)
+
+
+def _seconds(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+def test_history_gives_the_events_of_replay_and_bad_records_dead_letters(site):
+    records = plant()
+    site.send([*records[:99], ("pump-1", b"\xff{"), ("pump-1", None), *records[99:]])
+    worker = site.start(summary_seconds=1)
+    assert_equals_replay(site, records)
+    letters = {letter.value(): letter for letter in site.read("dead-letters")}
+    assert letters.keys() == {b"\xff{", None}
+    headers = dict(letters[b"\xff{"].headers())
+    assert headers["topic"] == site.input.encode() and headers["reason"]
+    assert letters[b"\xff{"].key() == b"pump-1"
+    assert worker.metric("readings_total") == 2 * len(records)
+    assert worker.metric("records_rejected_total") == 2
+    assert worker.get("/healthz") == (200, "ok\n")
+    worker.stop()
+
+
+def test_sigkill_under_load_loses_and_repeats_nothing(site):
+    records, port = plant(keys=20, steps=1500), free_port()
+    worker = site.start(port=port, summary_seconds=1).ready()
+    for third in range(3):
+        with ThreadPoolExecutor() as pool:
+            part = records[third * 10_000 :][:10_000]
+            sending = pool.submit(site.send, part, pause_seconds=0.02)
+            wait_for(lambda worker=worker: worker.metric("readings_total") > 4000)
+            worker.kill()
+            sending.result()
+        worker = site.start(port=port, summary_seconds=1)
+    assert_equals_replay(site, records)
+
+
+def test_workers_join_freeze_and_leave_under_load(site):
+    records = plant(keys=20, steps=2000)
+    first = site.start(summary_seconds=1).ready()
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(site.send, records, pause_seconds=0.06)
+        second = site.start(summary_seconds=1)
+        wait_for(lambda: second.metric("readings_total"))
+        first.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: second.metric("partitions") == 7)
+        first.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: second.metric("partitions") < 7)
+        second.stop()
+        sending.result()
+    assert_equals_replay(site, records)
+
+
+def test_a_backlog_spread_over_partitions_keeps_each_key_in_order(site):
+    records, chance = plant(keys=40, steps=2000), random.Random(0)
+    site.send(records, partition=lambda: chance.choice([0, 0, 0, 1, 2]))
+    worker = site.start(summary_seconds=1)
+    assert_equals_replay(site, records)
+    assert worker.metric("late_readings_total") == 0
+
+
+def test_lost_group_offsets_repeat_nothing_and_the_log_is_trimmed(site):
+    records = plant()
+    site.send(records[:3000])
+    worker = site.start()
+    wait_for(lambda: worker.metric("readings_total") == 6000)
+    worker.stop()
+    groups = [site.settings.topic(stage) for stage in ("route", "detect")]
+    for deleted in site.admin.delete_consumer_groups(groups).values():
+        deleted.result()  # fails unless the worker really left
+    site.send(records[3000:])
+    worker = site.start(summary_seconds=1)
+    assert_equals_replay(site, records)
+    assert worker.metric("readings_total") == 2 * len(records[3000:])
+    shard = (site.settings.topic("routed"), 0)
+    wait_for(lambda: site.cluster.extents([shard])[shard][0] > 0)
+
+
+def test_input_that_was_deleted_or_recreated_is_noticed(site):
+    records = [("a", value) for _, value in plant(keys=1, steps=300)]
+    site.send(records[:100], partition=lambda: 0)
+    worker = site.start()
+    wait_for(lambda: worker.metric("readings_total") == 200)
+    worker.stop()
+    site.send(records[100:200], partition=lambda: 0)
+    (cut,) = site.admin.delete_records([TopicPartition(site.input, 0, 150)]).values()
+    cut.result()
+    worker = site.start()
+    wait_for(lambda: worker.metric("readings_total") == 100)
+    assert worker.metric("offsets_skipped_total") == 50
+    site.admin.delete_topics([site.input])[site.input].result()
+    wait_for(lambda: not site.cluster.describe([site.input]))
+    site.create(site.input, 4)
+    site.send(records[200:250], partition=lambda: 0)
+    site.send(records[250:], partition=lambda: 3)
+    wait_for(lambda: worker.metric("readings_total") == 300)
+
+
+def test_a_key_that_stops_is_reported_silent_and_then_expires(site):
+    worker = site.start(silent_after="2s", expire_days=4 / 86400).ready()
+    site.send(plant(keys=1, steps=30))
+    wait_for(lambda: worker.metric("keys_forgotten_total", cause="expired"))
+    events = [(event["kind"], event["status"]) for event in site.values("anomalies")]
+    assert events == [("silent", "open"), ("silent", "closed")]
+    assert site.read("densities")[-1].value() is None
+
+
+def test_several_processes_share_the_work_under_one_address(site):
+    records = plant(keys=20)
+    worker = site.start(workers=2, summary_seconds=1)
+    wait_for(lambda: all(worker.metric("partitions", stage="detect", worker=n) for n in "01"))
+    site.send(records)
+    assert_equals_replay(site, records)
+    wait_for(lambda: worker.metric("readings_total") == 2 * len(records))
+    worker.stop()
+
+
+def assert_fails_briefly(worker, cause):
+    assert worker.process.wait(60) == 1
+    assert cause in " ".join(worker.log.split())
+    assert "Traceback" not in worker.log and len(worker.log) < 1000
+
+
+def test_a_state_topic_that_would_lose_snapshots_is_refused(site):
+    site.create(site.settings.topic("state"), 4)
+    assert_fails_briefly(site.start(), "cleanup.policy=compact")
+
+
+def test_two_workers_with_one_identity_are_told_so(site):
+    first = site.start(worker_id="same").ready()
+    both = [first, site.start(worker_id="same")]
+    ended = wait_for(lambda: [each for each in both if each.process.poll() is not None])
+    assert ended[0].process.returncode == 1
+    assert "its own worker_id" in " ".join(ended[0].log.split())
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_unreachable_broker_gives_a_short_message(tmp_path, workers):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        settings = WorkerSettings(bootstrap_servers=address)
+        worker = Worker(settings, tmp_path / "log", connect_seconds=1, workers=workers)
+        assert_fails_briefly(worker, f"Cannot reach Kafka at {address}")
+
+
+def test_a_broker_restart_loses_nothing_and_silences_nobody(start_cluster, tmp_path):
+    cluster, records = start_cluster(), plant()
+    with Deployment(cluster.bootstrap, tmp_path) as site:
+        site.create(site.input, 3)
+        worker = site.start(summary_seconds=1, silent_after="12s").ready()
+        site.send(records[:2000])
+        wait_for(lambda: worker.metric("readings_total"))
+        cluster.kill()
+        time.sleep(12)
+        cluster.start()
+        site.send(records[2000:])
+        wait_for(lambda: worker.metric("series_value", key="pump-0", field="b") == _last(records))
+        assert_equals_replay(site, records)
+        assert worker.metric("incidents_total", kind="silent") == 0
+
+
+def _last(records):
+    return json.loads([value for key, value in records if key == "pump-0"][-1])["b"]
