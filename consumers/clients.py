@@ -33,6 +33,9 @@ def _create(
         "bootstrap.servers": worker.bootstrap_servers,
         "client.id": worker.app_id,
         "enable.metrics.push": False,
+        # When all brokers are down, librdkafka 2.16 would discard them and bootstrap again, but
+        # keep a discarded one as coordinator. Transactions then hang after the brokers are back.
+        "metadata.recovery.strategy": "none",
         "reconnect.backoff.max.ms": 2000,
         "socket.nagle.disable": True,
         # The client would print every failed attempt to connect. We report the outcome.
