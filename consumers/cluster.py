@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
-    IsolationLevel,
+    OFFSET_END,
+    Consumer,
     KafkaError,
     KafkaException,
     Message,
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient
 
 from consumers import clients
 from consumers.outputs import Partition
@@ -53,6 +54,15 @@ class Cluster:
     def __init__(self, worker: WorkerSettings, admin: AdminClient) -> None:
         self.worker = worker
         self.admin = admin
+        self._asker = self._new_asker()
+        self._asking = threading.Lock()
+
+    def poll(self) -> None:
+        """Call this now and then, or the clients' notices of errors pile up."""
+        self.admin.poll(0)
+        with self._asking:
+            while self._asker.poll(0) is not None:
+                pass
 
     def describe(self, names: list[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
@@ -82,21 +92,28 @@ class Cluster:
             )
         return self.describe(sorted(names))
 
-    def offsets(self, partitions: Collection[Partition], spec: OffsetSpec) -> dict[Partition, int]:
-        """Open transactions count, since committed records can lie beyond one."""
+    def offsets(self, partitions: Collection[Partition], when: int) -> dict[Partition, int]:
+        """The offsets at a time in epoch milliseconds, or at OFFSET_BEGINNING or OFFSET_END."""
         if not partitions:
             return {}
-        answers = self.admin.list_offsets(
-            {TopicPartition(*partition): spec for partition in partitions},
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=REQUEST_SECONDS,
-        )
-        return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+        asked = [TopicPartition(*partition, when) for partition in partitions]
+        with self._asking:
+            try:
+                answers = self._asker.offsets_for_times(asked, REQUEST_SECONDS)
+                for answer in answers:
+                    if answer.error is not None:
+                        raise KafkaException(answer.error)
+            except KafkaException:
+                # It may hold on to a former leader or a deleted topic for minutes.
+                self._asker.close()
+                self._asker = self._new_asker()
+                raise
+        return {(answer.topic, answer.partition): answer.offset for answer in answers}
 
     def extents(self, partitions: Collection[Partition]) -> dict[Partition, tuple[int, int]]:
         """Where each partition starts and ends."""
-        starts = self.offsets(partitions, OffsetSpec.earliest())
-        ends = self.offsets(partitions, OffsetSpec.latest())
+        starts = self.offsets(partitions, OFFSET_BEGINNING)
+        ends = self.offsets(partitions, OFFSET_END)
         return {partition: (starts[partition], ends[partition]) for partition in partitions}
 
     def trim(self, floors: dict[Partition, int]) -> None:
@@ -146,6 +163,11 @@ class Cluster:
         for batch in self.read(partition, *self.extents([partition])[partition], cancelled):
             for message in batch:
                 yield message.key() or b"", message.value()
+
+    def _new_asker(self) -> Consumer:
+        """The admin client's list_offsets is no use: it fails once a leader has changed."""
+        # Open transactions count towards the end, since committed records can lie beyond one.
+        return clients.consumer(self.worker, "detect", {"isolation.level": "read_uncommitted"})
 
 
 class MockCluster(Cluster):

@@ -6,8 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from confluent_kafka import KafkaException
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka import OFFSET_END, KafkaException
 
 from consumers import clients, topics
 from consumers.clock import TICK_SECONDS
@@ -115,12 +114,12 @@ class Process:
         while not context.stop.wait(max(due - time.monotonic(), 0)):
             turn += 1
             try:
-                cluster.admin.poll(0)
+                cluster.poll()
                 if self._missing or turn % LOOK_EVERY == 0:
                     routing.inputs = self._look(cluster)
                     self._answered()
                 present = [at for at in routing.owned if at[0] in routing.inputs]
-                routing.ends = cluster.offsets(present, OffsetSpec.latest())
+                routing.ends = cluster.offsets(present, OFFSET_END)
                 if turn % TRIM_EVERY == 0:
                     self._trim(cluster, detecting.floors.copy())
             except KafkaException as error:

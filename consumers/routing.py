@@ -8,7 +8,6 @@ from contextlib import closing
 from functools import partial
 
 from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import OffsetSpec
 
 from consumers import clients, snapshots
 from consumers.blocks import Tick
@@ -159,7 +158,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         if self.worker.history_days is not None:
             since_ms = max(int((time.time() - self.worker.history_days * 86400) * 1e3), 0)
             unread = [partition for partition in partitions if partition not in marks]
-            firsts = cluster.offsets(unread, OffsetSpec.for_timestamp(since_ms))
+            firsts = cluster.offsets(unread, since_ms)
         found = {}
         for partition, (start, end) in extents.items():
             topic_id, mark = topics[partition[0]].id, marks.get(partition)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NoReturn
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -51,7 +52,7 @@ class Transactions:
     def open(self) -> Producer:
         """Also settles whatever transaction an earlier producer of this identity left open."""
         if self._producer is None:
-            producer = clients.producer(self._worker, self._properties)
+            self._producer = producer = clients.producer(self._worker, self._properties)
             try:
                 self._insist(producer.init_transactions)
                 for topic in self._topics.values():
@@ -59,7 +60,6 @@ class Transactions:
                     producer.list_topics(topic, timeout=CALL_SECONDS)
             except KafkaException as error:
                 self._give_up(error.args[0])
-            self._producer = producer
         return self._producer
 
     def commit(
@@ -87,7 +87,10 @@ class Transactions:
 
     def close(self) -> None:
         if self._producer is not None:
+            # Left alive, it would go on asking for its identity, and could fence its successor.
             self._producer.purge()
+            with suppress(KafkaException):  # it tries to abort, and its successor will anyway
+                self._producer.close()
             self._producer = None
 
     def _send(self, producer: Producer, record: Output) -> None:

@@ -7,10 +7,12 @@ import sys
 import threading
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -121,10 +123,14 @@ class Deployment:
     def read(self, role):
         """All committed records."""
         topic = self.settings.topic(role)
-        count = wait_for(lambda: self.cluster.describe([topic]))[topic].partitions
-        extents = self.cluster.extents([(topic, number) for number in range(count)])
+        extents = wait_for(lambda: self._extents(topic))
         batches = (self.cluster.read(at, *ends, threading.Event()) for at, ends in extents.items())
         return [message for partition in batches for batch in partition for message in batch]
+
+    def _extents(self, topic):
+        with suppress(KeyError, KafkaException):  # the topic may be just coming into being
+            count = self.cluster.describe([topic])[topic].partitions
+            return self.cluster.extents([(topic, number) for number in range(count)])
 
     def values(self, role):
         return [json.loads(message.value()) for message in self.read(role) if message.value()]
