@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from operators.detector import Detector as Detector
     from operators.settings import DetectionSettings as DetectionSettings
+    from operators.tracds.dissimilarity import rank_unlike as rank_unlike
 
 # Each name loads on first use, so that the command line starts without numba.
 _MODULES = {
     "DetectionSettings": "operators.settings",
     "Detector": "operators.detector",
+    "rank_unlike": "operators.tracds.dissimilarity",
 }
 
 __all__ = list(_MODULES)

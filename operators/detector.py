@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import events, inspection, pipeline, state, summaries
+from operators import behaviours, events, inspection, pipeline, state, summaries
 from operators.clocks import event_clock
 from operators.events import Event
 from operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
@@ -16,6 +16,7 @@ from operators.readings import Readings
 from operators.rules import Rulebook
 from operators.settings import DetectionSettings
 from operators.table import TOO_MANY_FIELDS, Table
+from operators.tracds.dissimilarity import Behaviour
 
 DEFAULT_MAX_SERIES = 200_000
 
@@ -218,6 +219,14 @@ class Detector:
         slot = table.series_of[self.slot(key)][self.fields(key).index(field)]
         rule = table.rulebook.rules[table.series.index["rule"][slot]]
         return summaries.summary(key, field, table.series.records[slot : slot + 1], rule)
+
+    def behaviour(self, key: str, field: str | None = None) -> Behaviour:
+        """The regimes of one field, or else of all a key's fields, for `oddwatch.rank_unlike`."""
+        table, slot, fields = self._table, self.slot(key), self.fields(key)
+        if field is None and len(fields) > 1:
+            return behaviours.of_fields(table.keys.records[slot]["group"]["joint"], fields)
+        series = table.series_of[slot][0 if field is None else fields.index(field)]
+        return behaviours.of_series(table.series.records[series])
 
     def latest(self, key: str) -> NDArray[np.void]:
         """A `pipeline.STATUS` record for each of the key's fields: value, score and band."""
