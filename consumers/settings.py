@@ -26,7 +26,13 @@ RESERVED_PROPERTIES = {
     "auto.offset.reset": "a gap must be reported, not skipped; see the setting history_days",
     "enable.partition.eof": "the worker needs to know where each partition ends",
     "partition.assignment.strategy": "shards must stay with their worker through a rebalance",
+    "partitioner": "a key's records must stay in one partition, to keep their order",
+    "enable.gapless.guarantee": "no record may be written after one that failed",
+    "allow.auto.create.topics": "a topic made by a reader would lack the settings recovery needs",
+    "test.mock.num.brokers": "the mock cluster has no real transactions",
 }
+# Client properties whose values are never shown.
+SECRET_PROPERTY = re.compile(r"password|secret|passphrase|pem$|oauthbearer\.config|jaas|token$")
 
 
 class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -99,6 +105,8 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
         for name in self.kafka:
             if reason := RESERVED_PROPERTIES.get(name.removeprefix("topic.")):
                 raise ValueError(f"the Kafka property {name} cannot be set: {reason}")
+        if "@" in self.bootstrap_servers:
+            raise ValueError("bootstrap_servers takes no password: use sasl.password in [kafka]")
         for topic in self.input:
             _check_input(topic)
             if topic in self.own_topics:

@@ -15,6 +15,7 @@ from operators.inputs import as_readings
 from operators.readings import Readings
 from operators.rules import Rulebook
 from operators.settings import DetectionSettings
+from operators.spelling import check_names, kinds_of
 from operators.table import TOO_MANY_FIELDS, Table
 from operators.tracds.dissimilarity import Behaviour
 
@@ -63,6 +64,7 @@ class Detector:
     ) -> None:
         settings = settings or DetectionSettings()
         if options:
+            check_names(options, kinds_of(DetectionSettings) | {"max_series": None})
             try:
                 settings = msgspec.convert(msgspec.to_builtins(settings) | options, type(settings))
             except msgspec.ValidationError as error:
