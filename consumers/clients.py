@@ -1,6 +1,5 @@
-"""Kafka clients made from the settings, and their errors put into words."""
+"""Kafka clients made from the settings."""
 
-import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,22 +7,18 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
+from consumers import causes
+from consumers.causes import explain as explain
 from consumers.errors import Failure, SettingsError
 from consumers.settings import WorkerSettings
 
 Client = TypeVar("Client")
 Properties = dict[str, Any]
 
-_SECRET = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config|jaas")
 
-
-def explain(error: KafkaError, worker: WorkerSettings) -> str:
-    """The client's own words, less any secret that they quote."""
-    text = error.str()
-    for name, value in worker.kafka.items():
-        if _SECRET.search(name) and value:
-            text = text.replace(str(value), "***")
-    return text
+def is_harmless(error: KafkaError) -> bool:
+    """For a reader that joins no group. The client looks its group up all the same."""
+    return error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
 
 
 def _create(
@@ -40,11 +35,21 @@ def _create(
         "socket.nagle.disable": True,
         # The client would print every failed attempt to connect. We report the outcome.
         "log_level": 7 if "debug" in worker.kafka else 0,
+        "log.queue": "debug" not in worker.kafka,  # or else it prints fatal errors even so
     }
+    if "security.protocol" not in worker.kafka:
+        for name in worker.kafka:
+            if name.startswith(("ssl.", "sasl.")):
+                raise SettingsError(
+                    f"Kafka settings: {name} is set but security.protocol is not, so nothing "
+                    "would be secured. Set it to SSL, SASL_SSL or SASL_PLAINTEXT."
+                )
     try:
         return kind(common | defaults | worker.kafka)
     except KafkaException as error:
-        raise SettingsError(f"Kafka settings: {explain(error.args[0], worker)}") from None
+        raise SettingsError(
+            f"Kafka settings: {causes.bad_property(error.args[0], worker)}"
+        ) from None
 
 
 def producer(worker: WorkerSettings, properties: Properties | None = None) -> Producer:
@@ -73,16 +78,15 @@ def consumer(worker: WorkerSettings, group: str, properties: Properties | None =
 
 def connect(worker: WorkerSettings, cancelled: Callable[[], bool] = lambda: False) -> AdminClient:
     """An admin client that has reached the cluster, or a Failure that says why it could not."""
-    errors: list[KafkaError] = []
+    errors: dict[int, KafkaError] = {}  # the latest of each code
 
     def remember(error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            errors[:] = [error]
+        errors[error.code()] = error
 
     admin = _create(AdminClient, worker, {"error_cb": remember})
     deadline = time.monotonic() + worker.connect_seconds
-    patience_seconds = 1.0
-    while (left := deadline - time.monotonic()) > 0 and not cancelled():
+    patience_seconds, cause = 1.0, None
+    while (left := deadline - time.monotonic()) > 0 and not cancelled() and not cause:
         try:
             admin.list_topics(timeout=min(left, patience_seconds))
         except KafkaException:
@@ -91,7 +95,9 @@ def connect(worker: WorkerSettings, cancelled: Callable[[], bool] = lambda: Fals
             patience_seconds = 1.0 if errors else patience_seconds * 2
         else:
             return admin
-        if errors and errors[0].code() == KafkaError._AUTHENTICATION:
-            break
-    cause = explain(errors[0], worker) if errors else "no answer"
+        cause = next(filter(None, (causes.refusal(each, worker) for each in errors.values())), None)
+    if not cause:
+        all_down = errors.pop(KafkaError._ALL_BROKERS_DOWN, None)
+        silence = "no answer" if all_down is None else causes.hung_up(worker)
+        cause = explain(errors.popitem()[1], worker) if errors else silence
     raise Failure(f"Cannot reach Kafka at {worker.bootstrap_servers}: {cause}")

@@ -80,7 +80,11 @@ class Cluster:
         return found
 
     def inputs(self) -> dict[str, Topic]:
-        """The input topics that exist. A pattern matches neither our topics nor Kafka's."""
+        """The input topics that exist."""
+        return self.describe(self.input_names())
+
+    def input_names(self) -> list[str]:
+        """A pattern matches neither our topics nor Kafka's."""
         names = {name for name in self.worker.input if not name.startswith("^")}
         if patterns := [name for name in self.worker.input if name.startswith("^")]:
             names.update(
@@ -90,7 +94,7 @@ class Cluster:
                 and name not in self.worker.own_topics
                 and not name.startswith("__")
             )
-        return self.describe(sorted(names))
+        return sorted(names)
 
     def offsets(self, partitions: Collection[Partition], when: int) -> dict[Partition, int]:
         """The offsets at a time in epoch milliseconds, or at OFFSET_BEGINNING or OFFSET_END."""

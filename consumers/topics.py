@@ -7,8 +7,8 @@ from typing import NamedTuple
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
 
-from consumers import clients
-from consumers.cluster import Cluster, Topic
+from consumers import clients, rights
+from consumers.cluster import Cluster, Topic, is_denied
 from consumers.errors import Failure, SettingsError
 from consumers.settings import WorkerSettings
 
@@ -58,7 +58,10 @@ def prepare(cluster: Cluster) -> Layout:
         if cluster.is_mock:
             routed = cluster.describe(worker.own_topics)[worker.topic("routed")]
             return Layout(routed.partitions, routed.id)
-        return check(cluster, _create_missing(cluster))
+        rights.require(rights.missing_on_topics(cluster))
+        topics = _create_missing(cluster)
+        rights.require(rights.missing_on_topics(cluster))  # now of the new topics too
+        return check(cluster, topics)
     except KafkaException as error:
         cause = clients.explain(error.args[0], worker)
         raise Failure(f"Cannot prepare the topics {worker.topic('*')}: {cause}") from None
@@ -97,20 +100,30 @@ def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
     return Layout(routed.partitions, routed.id, message_bytes)
 
 
-def _create_missing(cluster: Cluster) -> dict[str, Topic]:
-    worker = cluster.worker
-    topics = cluster.describe(worker.own_topics)
+def create(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False) -> None:
+    """Creates those of ours that are not among `topics`, or only asks whether Kafka would."""
+    worker, denied = cluster.worker, []
     missing = [role for role in _CONFIGS if worker.topic(role) not in topics]
     if missing:
         copies = min(3, len(cluster.admin.describe_cluster().result().nodes))
         wanted = [_new_topic(worker, role, topics, copies) for role in missing]
-        for name, created in cluster.admin.create_topics(wanted).items():
+        for name, created in cluster.admin.create_topics(wanted, validate_only=dry_run).items():
             try:
                 created.result()
-                log.info("Created the topic %s", name)
+                if not dry_run:
+                    log.info("Created the topic %s", name)
             except KafkaException as error:
-                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                if is_denied(error.args[0]):
+                    denied.append(rights.Right(("Create",), f"topic {name}"))
+                elif error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
+    rights.require(denied)
+
+
+def _create_missing(cluster: Cluster) -> dict[str, Topic]:
+    worker = cluster.worker
+    topics = cluster.describe(worker.own_topics)
+    create(cluster, topics)
     # Brokers hear of a new topic a moment after its creator does.
     deadline = time.monotonic() + worker.connect_seconds
     while len(topics) < len(_CONFIGS):

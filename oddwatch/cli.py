@@ -18,6 +18,7 @@ COMMANDS = (
     "produce",
     "tail",
     "inspect",
+    "check",
     "simulate",
 )
 

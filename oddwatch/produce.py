@@ -65,18 +65,19 @@ class Sender:
 
     def _find_topic(self, admin: AdminClient) -> None:
         """Brokers that create topics on first use do so when asked for one. Others need telling."""
-        deadline = time.monotonic() + self._worker.connect_seconds
+        deadline, operation = time.monotonic() + self._worker.connect_seconds, "Write"
         try:
             while error := self._topic_error():
                 if time.monotonic() > deadline or self._stop.is_set():
                     raise KafkaException(error)
                 if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    operation = "Create"
                     _create_topic(admin, self.topic, self._worker.connect_seconds)
                 elif error.code() != KafkaError.LEADER_NOT_AVAILABLE:
                     raise KafkaException(error)
                 self._stop.wait(0.1)
         except KafkaException as failure:
-            raise self._failure(failure.args[0]) from None
+            raise self._failure(failure.args[0], operation) from None
 
     def _topic_error(self) -> KafkaError | None:
         found = self._producer.list_topics(self.topic, timeout=self._worker.connect_seconds)
@@ -114,8 +115,9 @@ class Sender:
         if self._stop.is_set():
             raise Failure(f"Stopped early. Some of the readings may be in {self.topic}.")
 
-    def _failure(self, error: KafkaError) -> Failure:
-        return Failure(f"Cannot send to {self.topic}: {clients.explain(error, self._worker)}")
+    def _failure(self, error: KafkaError, operation: str = "Write") -> Failure:
+        cause = clients.explain(error, self._worker, f"{operation} on the topic {self.topic}")
+        return Failure(f"Cannot send to {self.topic}: {cause}")
 
 
 def _create_topic(admin: AdminClient, topic: str, timeout_seconds: float) -> None:

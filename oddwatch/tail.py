@@ -52,12 +52,13 @@ def read_events(
                         events += _event(message)
                     elif error.code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition() or 0)
-                    else:
+                    elif not clients.is_harmless(error):
                         raise KafkaException(error)
                 if events:
                     yield events
     except KafkaException as failure:
-        raise Failure(f"Cannot read {topic}: {clients.explain(failure.args[0], worker)}") from None
+        cause = clients.explain(failure.args[0], worker, f"Read on the topic {topic}")
+        raise Failure(f"Cannot read {topic}: {cause}") from None
 
 
 def _partitions(
