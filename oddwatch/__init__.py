@@ -7,11 +7,15 @@ if TYPE_CHECKING:
     from operators.detector import Detector as Detector
     from operators.settings import DetectionSettings as DetectionSettings
     from operators.tracds.dissimilarity import rank_unlike as rank_unlike
+    from operators.tracds.labelled import TransitionChain as TransitionChain
+    from operators.tracds.model import TRACDS as TRACDS
 
 # Each name loads on first use, so that the command line starts without numba.
 _MODULES = {
     "DetectionSettings": "operators.settings",
     "Detector": "operators.detector",
+    "TRACDS": "operators.tracds.model",
+    "TransitionChain": "operators.tracds.labelled",
     "rank_unlike": "operators.tracds.dissimilarity",
 }
 

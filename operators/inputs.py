@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from operators.readings import Readings
 
 
-def _seconds(times: Any) -> NDArray[np.float64]:
+def as_seconds(times: Any) -> NDArray[np.float64]:
     if hasattr(times, "dtype") and times.dtype.kind == "M":
         stamps = np.atleast_1d(np.asarray(times, "datetime64[ns]"))
         return (stamps - np.datetime64(0, "ns")) / np.timedelta64(1, "s")
@@ -21,7 +21,7 @@ def _seconds(times: Any) -> NDArray[np.float64]:
 def as_readings(keys: Any, times: Any, values: Any) -> Readings:
     """See `Detector.update`. Raises ValueError, naming the fault."""
     try:
-        seconds = _seconds(times)
+        seconds = as_seconds(times)
         if isinstance(values, Mapping) or hasattr(values, "columns"):
             names = [str(name) for name in values]
             table = np.column_stack(

@@ -17,6 +17,8 @@ Fading is lazy: old counts stay as they are, and each new one is stored larger. 
 divided by `unit` is the faded count. Indices are not checked.
 """
 
+from typing import Any
+
 import numpy as np
 
 from operators.jit import Record, step
@@ -120,6 +122,36 @@ def merge(chain: Record, counts: np.ndarray, survivor: int, absorbed: int) -> No
         counts[row, gone] = 0.0
     if chain["row"] == gone:
         chain["row"] = kept
+
+
+@step
+def split(chain: Record, counts: np.ndarray, parent: int, child: int, share: float) -> None:
+    """Hand a share of the transitions into and out of a state to one that was just created."""
+    end, old, new = chain["size"] + 1, parent + 1, child + 1
+    for column in range(end):
+        counts[new, column] = share * counts[old, column]
+        counts[old, column] *= 1.0 - share
+    for row in range(end):
+        counts[row, new] = share * counts[row, old]
+        counts[row, old] *= 1.0 - share
+
+
+def prune(chain: Record, counts: np.ndarray, rare: float) -> None:
+    """Forget the transitions counted `rare` times or fewer. How sequences began is kept."""
+    between = counts[1:, 1:]
+    between[between <= rare * unit(chain)] = 0.0
+    counts[1:, 0] = between.sum(axis=1)
+
+
+@step
+def estimate(count: Any, total: Any, prior: Any, prior_total: Any) -> Any:
+    """The posterior mean of a probability, given the pseudo-counts of a Dirichlet prior.
+
+    With none it is the maximum-likelihood estimate, and with 1 for each state it is Laplace's.
+    It is 0 where there is neither count nor prior. Takes numbers or arrays.
+    """
+    whole = total + prior_total
+    return (count + prior) / (whole + (whole == 0))
 
 
 @step

@@ -154,9 +154,9 @@ def learn(model: Record, point: np.ndarray, cluster: int, distance: float, fade:
             model["weights"][other] *= factor
 
     if distance <= model["radius"]:
-        _absorb(model, point, cluster, distance)
+        absorb(model, point, cluster, distance)
     else:
-        cluster = _create(model, point, cluster, distance)
+        cluster = create(model, point, cluster, distance)
     if cluster == NONE:
         end_sequence(model)
     else:
@@ -235,7 +235,7 @@ def _rank(cost: np.float32, index: int) -> int:
 
 
 @step
-def _absorb(model: Record, point: np.ndarray, cluster: int, distance: float) -> None:
+def absorb(model: Record, point: np.ndarray, cluster: int, distance: float) -> None:
     """Add a point to a cluster, and tighten the radius."""
     unit = chain.unit(model["chain"])
     model["weights"][cluster] += unit
@@ -252,7 +252,7 @@ def _absorb(model: Record, point: np.ndarray, cluster: int, distance: float) -> 
 
 
 @step
-def _create(model: Record, point: np.ndarray, neighbour: int, distance: float) -> int:
+def create(model: Record, point: np.ndarray, neighbour: int, distance: float) -> int:
     """Start a cluster at a point, and widen the radius."""
     centres = model["centres"]
     for dimension in range(centres.shape[0]):

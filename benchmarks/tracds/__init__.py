@@ -1,0 +1,1 @@
+"""TRACDS against its authors' figures, and what each extension gains."""
