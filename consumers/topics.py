@@ -81,8 +81,14 @@ def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
             f"shards is {worker.shards}, but {worker.app_id} began with {routed.partitions} and "
             "keys cannot move. Leave shards unset, or use another app_id."
         )
-    message_bytes = MAX_MESSAGE_BYTES
-    for role, config in _configs(cluster).items():
+    return Layout(routed.partitions, routed.id, check_configs(cluster, topics))
+
+
+def check_configs(cluster: Cluster, topics: dict[str, Topic]) -> int:
+    """Of those of ours that exist. Returns the largest batch that all of them take."""
+    worker, message_bytes = cluster.worker, MAX_MESSAGE_BYTES
+    roles = [role for role in _CONFIGS if worker.topic(role) in topics]
+    for role, config in _configs(cluster, roles).items():
         topic = worker.topic(role)
         for name in _REQUIRED.get(role, ()):
             if config.get(name) != _CONFIGS[role][name]:
@@ -97,7 +103,7 @@ def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
     message_bytes = min(message_bytes, int(worker.kafka.get("message.max.bytes", message_bytes)))
     if message_bytes < MIN_MESSAGE_BYTES:
         raise SettingsError(f"message.max.bytes must be {MIN_MESSAGE_BYTES} or more.")
-    return Layout(routed.partitions, routed.id, message_bytes)
+    return message_bytes
 
 
 def create(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False) -> None:
@@ -145,10 +151,10 @@ def _new_topic(
     return NewTopic(worker.topic(role), partitions, copies, config=config)
 
 
-def _configs(cluster: Cluster) -> dict[str, dict[str, str | None]]:
+def _configs(cluster: Cluster, roles: list[str]) -> dict[str, dict[str, str | None]]:
     configs = {}
     deadline = time.monotonic() + cluster.worker.connect_seconds
-    for role in _CONFIGS:
+    for role in roles:
         resource = ConfigResource(ResourceType.TOPIC, cluster.worker.topic(role))
         while role not in configs:
             try:

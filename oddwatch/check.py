@@ -119,8 +119,7 @@ class _ClusterCheck:
         if absent := [name for name in names if name not in found]:
             topics.create(cluster, found, dry_run=True)
             self._list.add("ok", f"A worker would create {', '.join(absent)}.")
-            if found:
-                self._list.add("note", "The others are checked once all five exist.")
+            topics.check_configs(cluster, found)
         else:
             shards = counted(topics.check(cluster, found).shards, "shard")
             self._list.add("ok", f"The topics {self._worker.topic('*')} are in order: {shards}.")

@@ -98,6 +98,8 @@ class Sender:
                         self._check()
             self._producer.poll(0)
         except KafkaException as failure:
+            if failure.args[0].code() == KafkaError._FATAL:
+                self.flush()  # which raises the cause
             raise self._failure((self._errors or failure.args)[0]) from None
 
     def flush(self) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.broker import BrokerUnavailable, Cluster, any_broker
 from tests.broker.jars import classpath
+from tests.broker.secured import secured_cluster
 
 
 @contextmanager
@@ -44,3 +45,14 @@ def public_data():
     if not (folder := os.environ.get("ODDWATCH_DATA")):
         pytest.skip("Set ODDWATCH_DATA to the folder of public data sets.")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def secured(tmp_path_factory):
+    """A local broker with TLS, SASL and ACLs. Its `certificates` is the folder of PEM files."""
+    folder = tmp_path_factory.mktemp("certificates")
+    with _needing_a_broker():
+        cluster = secured_cluster(folder)
+    with cluster:
+        cluster.certificates = folder
+        yield cluster

@@ -5,6 +5,7 @@ from pathlib import Path
 import trustme
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
+    BestAvailableEncryption,
     NoEncryption,
     PrivateFormat,
     load_pem_private_key,
@@ -17,6 +18,7 @@ PASSWORD = 'correct "horse" é 007'
 GUESTS = [f"guest-{number}" for number in range(100)]
 GUEST_PASSWORD = "be-my-guest"
 SCRAM_PASSWORD = "battery-staple"
+KEY_PASSWORD = "open-sesame"
 
 _LISTENERS = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
 _MODULES = "org.apache.kafka.common.security"
@@ -29,7 +31,8 @@ def secured_cluster(folder: Path) -> Cluster:
         client = issuer.issue_cert("client.test", common_name="root")
         issuer.cert_pem.write_to_path(folder / f"{prefix}ca.pem")
         client.cert_chain_pems[0].write_to_path(folder / f"{prefix}client.pem")
-        client.private_key_pem.write_to_path(folder / f"{prefix}client.key")
+        locked = _key(client, BestAvailableEncryption(KEY_PASSWORD.encode()))
+        (folder / f"{prefix}client.key").write_bytes(locked)
     _keystore(authority.issue_cert(HOST), folder / "broker.pem")
     _keystore(authority.issue_cert("elsewhere.test"), folder / "misnamed.pem")
 
@@ -70,7 +73,10 @@ def secured_cluster(folder: Path) -> Cluster:
 
 
 def _keystore(leaf: trustme.LeafCert, path: Path) -> None:
-    """Java reads keys in PKCS #8 only."""
+    path.write_bytes(_key(leaf, NoEncryption()) + leaf.cert_chain_pems[0].bytes())
+
+
+def _key(leaf: trustme.LeafCert, encryption: BestAvailableEncryption | NoEncryption) -> bytes:
+    """In PKCS #8, the only form that Java reads."""
     key = load_pem_private_key(leaf.private_key_pem.bytes(), None)
-    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    path.write_bytes(pem + leaf.cert_chain_pems[0].bytes())
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, encryption)

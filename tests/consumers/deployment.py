@@ -33,12 +33,12 @@ def wait_for(condition, seconds=90):
 class Worker:
     def __init__(self, settings, log, port=None, **options):
         self.port, self._log = port or free_port(), log
-        options |= {
+        options = {
             "bootstrap_servers": settings.bootstrap_servers,
             "app_id": settings.app_id,
             "input": settings.input[0],
             "http": f"127.0.0.1:{self.port}",
-        }
+        } | options
         variables = {f"ODDWATCH_{name.upper()}": str(value) for name, value in options.items()}
         with log.open("w") as output:
             self.process = subprocess.Popen(

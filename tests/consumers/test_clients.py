@@ -1,0 +1,175 @@
+"""TLS and SASL on a real broker: what works, and what is said when it does not."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from consumers import clients
+from consumers.errors import Failure, SettingsError
+from consumers.settings import WorkerSettings
+from tests.broker import free_port
+from tests.broker.secured import KEY_PASSWORD, PASSWORD, SCRAM_PASSWORD
+from tests.commands import events_in, oddwatch
+from tests.consumers.deployment import Deployment, wait_for
+
+TLS = {"security.protocol": "SSL", "ssl.ca.location": "ca.pem"}
+MUTUAL = TLS | {
+    "ssl.certificate.location": "client.pem",
+    "ssl.key.location": "client.key",
+    "ssl.key.password": KEY_PASSWORD,
+}
+STRANGER = {
+    "ssl.certificate.location": "unknown-client.pem",
+    "ssl.key.location": "unknown-client.key",
+}
+SASL = TLS | {"security.protocol": "SASL_SSL"}
+OAUTH = SASL | {"sasl.mechanism": "OAUTHBEARER"}
+UNSIGNED = OAUTH | {"enable.sasl.oauthbearer.unsecure.jwt": "true"}
+UNENCRYPTED = {"security.protocol": "SASL_PLAINTEXT"}
+
+
+def login(mechanism, password):
+    return SASL | {"sasl.mechanism": mechanism, "sasl.username": "root", "sasl.password": password}
+
+
+def located(properties, secured):
+    return {
+        name: str(secured.certificates / value) if name.endswith(".location") else value
+        for name, value in properties.items()
+    }
+
+
+def settings(secured, listener, properties, **others):
+    kafka = located(properties, secured)
+    return WorkerSettings(bootstrap_servers=secured.addresses(listener), kafka=kafka, **others)
+
+
+@pytest.mark.parametrize(
+    ("listener", "properties"),
+    [
+        pytest.param("TLS", TLS, id="TLS"),
+        pytest.param("MTLS", MUTUAL, id="mutual TLS"),
+        pytest.param("SASLTLS", login("PLAIN", PASSWORD), id="PLAIN"),
+        pytest.param("SASLTLS", login("SCRAM-SHA-512", SCRAM_PASSWORD), id="SCRAM"),
+    ],
+)
+def test_every_command_works_and_none_reveals_a_secret(
+    secured, listener, properties, tmp_path, monkeypatch
+):
+    secrets = {name: value for name, value in properties.items() if name.endswith("password")}
+    for name, value in located(properties | {"debug": "all"}, secured).items():
+        if name in secrets:
+            (tmp_path / name).write_text(value + "\n", encoding="utf-8")
+            name, value = f"{name}.file", str(tmp_path / name)
+        monkeypatch.setenv("ODDWATCH_KAFKA_" + name.upper().replace(".", "_"), value)
+    rows = [f"{60 * i},{1000 if i == 390 else i * 37 % 11}" for i in range(400)]
+    (tmp_path / "pump.csv").write_text("\n".join(["time,level", *rows]))
+
+    with Deployment(secured.bootstrap, tmp_path) as deployment:
+        address, name = secured.addresses(listener), deployment.input
+        place = ("--bootstrap-servers", address, "--app-id", name)
+        said = [*oddwatch("produce", tmp_path / "pump.csv", *place, "--input", name)]
+        deployment.send([(b"pump", b"not a reading")])
+        worker = deployment.start(bootstrap_servers=address, shards=1)
+        wait_for(lambda: deployment.values("anomalies") and deployment.read("dead-letters"))
+        said += oddwatch("check", *place, "--input", name)
+        assert "400 of the latest 401 records would be read" in said[-2]
+        said += oddwatch("tail", *place, "--no-follow")
+        assert ("open", 1000) in [(each["status"], each["value"]) for each in events_in(said[-2])]
+        said += [worker.get(path)[1] for path in ("/metrics", "/healthz", "/readyz")]
+        worker.stop()
+        assert address in worker.log and secured.bootstrap not in worker.log
+        roles = ("anomalies", "densities", "dead-letters", "routed", "state")
+        stored = [(m.key(), m.value(), m.headers()) for r in roles for m in deployment.read(r)]
+        everything = "".join([*said, worker.log, repr(stored)])
+    for secret in secrets.values():
+        assert secret[:7] not in everything
+
+
+@pytest.mark.parametrize(
+    ("listener", "properties"),
+    [
+        ("SASL", login("SCRAM-SHA-256", SCRAM_PASSWORD) | UNENCRYPTED),
+        ("SASLTLS", UNSIGNED | {"sasl.oauthbearer.config": "principal=root"}),
+    ],
+)
+def test_other_mechanisms_pass_through(secured, listener, properties):
+    assert clients.connect(settings(secured, listener, properties)).list_topics(timeout=10).brokers
+
+
+def test_a_refusal_is_quick_and_names_its_cause(secured):
+    oidc = {
+        "sasl.oauthbearer.method": "oidc",
+        "sasl.oauthbearer.client.id": "oddwatch",
+        "sasl.oauthbearer.client.secret": "hunter2",
+        "sasl.oauthbearer.token.endpoint.url": f"http://127.0.0.1:{free_port()}/token",
+    }
+    cases = [
+        ("TLS", {"security.protocol": "SSL"}, "not trusted.*the system's store"),
+        ("TLS", TLS | {"ssl.ca.location": "unknown-ca.pem"}, "not trusted.*unknown-ca.pem"),
+        ("MISNAMED", TLS, "not trusted.*name the host"),
+        ("MTLS", TLS, "wants a client certificate"),
+        ("MTLS", MUTUAL | STRANGER, "does not trust our client certificate"),
+        ("SASLTLS", login("PLAIN", "hunter2"), "refused sasl.username or sasl.password"),
+        ("SASLTLS", login("SCRAM-SHA-256", "hunter2"), "refused sasl.username or sasl.password"),
+        ("SASL", login("SCRAM-SHA-512", "hunter2") | UNENCRYPTED, "only PLAIN,SCRAM-SHA-256"),
+        ("TLS", login("PLAIN", "hunter2"), "takes no SASL"),
+        ("SASLTLS", OAUTH | oidc, "Failed to acquire SASL OAUTHBEARER token"),
+        ("SASLTLS", UNSIGNED | {"sasl.oauthbearer.config": "principal=a hunter2"}, r"\*\*\*"),
+    ]
+    # Had it kept trying for all of connect_seconds, it would have been cancelled first.
+    too_late = time.monotonic() + 60
+
+    def attempt(case):
+        worker = settings(secured, *case[:2], connect_seconds=3600)
+        with pytest.raises(Failure, match=case[2]) as raised:
+            clients.connect(worker, lambda: time.monotonic() > too_late and pytest.fail(case[2]))
+        return str(raised.value)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert "hunter2" not in "".join(pool.map(attempt, cases))
+
+
+def test_the_wrong_protocol_is_suspected(secured):
+    cases = [
+        ("TLS", {}, "Does it need TLS or SASL"),
+        ("SASL", {}, "Does it need TLS or SASL"),
+        ("SASLTLS", TLS, "Does it need SASL"),
+        ("PLAINTEXT", TLS, "PLAINTEXT broker listener"),
+    ]
+
+    def attempt(case):
+        with pytest.raises(Failure, match=case[2]):
+            clients.connect(settings(secured, *case[:2], connect_seconds=3))
+
+    with ThreadPoolExecutor(len(cases)) as pool:
+        list(pool.map(attempt, cases))
+
+
+@pytest.mark.parametrize("command", ["run --http 127.0.0.1:0", "produce -", "tail", "check"])
+def test_a_wrong_password_ends_each_command_with_one_line(secured, command, monkeypatch):
+    properties = located(login("PLAIN", "hunter2"), secured)
+    monkeypatch.setenv("ODDWATCH_KAFKA", json.dumps(properties))
+    monkeypatch.setenv("ODDWATCH_BOOTSTRAP_SERVERS", secured.addresses("SASLTLS"))
+    output, errors = oddwatch(*command.split(), status=1)
+    assert errors.count("authentication failed") == 1 and "hunter2" not in output + errors
+    assert errors.endswith("the broker refused sasl.username or sasl.password.\n")
+
+
+@pytest.mark.parametrize(
+    ("properties", "words"),
+    [
+        ({"ssl.ca.location": "ca.pem"}, "security.protocol is not"),
+        (TLS | {"ssl.ca.location": "absent.pem"}, r"absent.pem\) cannot be read as a certificate"),
+        (MUTUAL | {"ssl.key.password": "hunter2"}, "check ssl.key.password"),
+        (MUTUAL | {"ssl.key.location": "unknown-client.key"}, "does not belong"),
+        (SASL | {"sasl.pasword": "hunter2"}, "Did you mean sasl.password"),
+        (SASL | {"sasl.jaas.config": "password=hunter2"}, "JAAS configuration is not supported"),
+    ],
+)
+def test_a_bad_property_is_named_before_any_connection(secured, properties, words):
+    with pytest.raises(SettingsError, match=words) as raised:
+        clients.connect(settings(secured, "TLS", properties))
+    assert "hunter2" not in str(raised.value)
