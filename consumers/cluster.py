@@ -154,7 +154,7 @@ class Cluster:
                             batch.append(message)
                     elif error.code() == KafkaError._PARTITION_EOF:
                         position = offset
-                    else:
+                    elif not clients.is_harmless(error):
                         raise KafkaException(error)
                 if batch:
                     yield batch

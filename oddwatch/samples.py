@@ -80,7 +80,7 @@ def show_topic(
     examples = {reject.code: reject for reject in decoded.rejects}
     for code, count in Counter(reject.code for reject in decoded.rejects).most_common():
         checklist.detail(_quote(messages[examples[code].index]))
-        others = f", as are {count - 1:,} more" if count > 1 else ""
+        others = f" (and {count - 1:,} more)" if count > 1 else ""
         checklist.detail(f"  -> rejected{others}: {examples[code].reason}")
 
 

@@ -106,5 +106,6 @@ class Deployment:
         try:
             yield
         except KafkaException as error:
-            cause = clients.explain(error.args[0], self._worker)
+            topics = " and ".join(map(self._worker.topic, ("state", "routed")))
+            cause = clients.explain(error.args[0], self._worker, f"Read on the topics {topics}")
             raise Failure(f"Cannot read the models of {self._worker.app_id}: {cause}") from None

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import trustme
 from cryptography.hazmat.primitives.serialization import (
-    Encoding,
     BestAvailableEncryption,
+    Encoding,
     NoEncryption,
     PrivateFormat,
     load_pem_private_key,

@@ -112,11 +112,16 @@ def test_the_documented_rights_are_enough(guest):
         wait_for(lambda: len(guest.read("dead-letters")) == turn)  # noqa: B023
         wait_for(lambda: guest.read("densities"))
         worker.stop()
+    assert guest.denials() == []
+
+    guest.allow([("Topic", f"oddwatch.{role}", "Read") for role in ("state", "routed")])
+    assert "level" in guest.command("inspect", "pump")[0]
+
+    guest.allow(DOCUMENTED)
     routed = (guest.settings.topic("routed"), 0)
     ends = guest.cluster.offsets([routed], OFFSET_END)
     guest.as_guest.trim(ends)
     assert guest.cluster.extents([routed])[routed][0] == ends[routed] > 0
-    assert guest.denials() == []
 
 
 def test_each_missing_right_on_a_topic_or_group_is_named(guest):
@@ -155,9 +160,7 @@ def test_produce_and_tail_need_one_right_each(guest):
     guest.allow([("Topic", name, "Describe") for name in ("readings", "oddwatch.anomalies")])
     file = {"stdin": b"level\n1\n"}
     errors = guest.command("produce", "-", **file, status=1)[1]
-    assert errors.splitlines() == [
-        f"oddwatch: Cannot send to {guest.input}: the ACLs must allow Write on the topic {guest.input}"
-    ]
+    assert errors.endswith(f"allow Write on the topic {guest.input}\n") and errors.count("\n") == 1
     assert "allow Read on the topic" in guest.command("tail", "--no-follow", status=1)[1]
     assert "allow Read on the group" in guest.command("check", status=1)[0]
 

@@ -29,7 +29,7 @@ def test_it_shows_how_records_are_read_and_changes_nothing(deployment):
     assert "-> rejected: " in output and r"\x1b[2J\xff" in output and "\x1b" not in output
 
     output = check(deployment, "--time", "when", "--input", f"{deployment.input}s", status=1)
-    assert "0 of the latest 3" in output and "'when'" in output
+    assert "0 of the latest 3" in output and "rejected (and 1 more)" in output
     assert f"no input topic {deployment.input}s. Did you mean {deployment.input}?" in output
 
     admin = deployment.admin
