@@ -1,6 +1,8 @@
 """One shard: records of the routed topic in; events, summaries and snapshots out."""
 
 import sys
+import time
+from collections import deque
 from collections.abc import Container, Iterable
 from itertools import accumulate
 
@@ -40,6 +42,8 @@ class Shard:
         self.detector = Detector(_settings(floor.settings))
         self.ledger = Ledger()
         self.outbox = Outbox(layout.record_bytes)
+        # For the metrics alone: `closed` events, each after the monotonic time at which it came.
+        self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
         self._worker = worker
         self._changes: list[tuple[int, bytes]] = []
         self._floor_is_written = False
@@ -222,6 +226,8 @@ class Shard:
             self.outbox.records.append(Output("anomalies", event["key"].encode(), _json(event)))
             if event["status"] == "open":
                 self.outbox.counts["incidents", event["kind"]] += 1
+            elif event["status"] == "closed":
+                self.closed_lately.append((time.monotonic(), event))
 
     def _origin(self, offset: int) -> tuple[str, int, int]:
         return self._worker.topic("routed"), self.number, offset

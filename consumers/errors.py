@@ -2,8 +2,12 @@
 
 
 class SettingsError(Exception):
-    """The settings or the usage are wrong. Commands exit with status 2."""
+    """The settings or the usage are wrong."""
+
+    exit_status = 2
 
 
 class Failure(Exception):
-    """Something outside the program failed at run time. Commands exit with status 1."""
+    """Something outside the program failed at run time."""
+
+    exit_status = 1

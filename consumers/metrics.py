@@ -1,16 +1,16 @@
-"""Every metric. The stages update them as they go, so a scrape never waits for a stage."""
+"""A worker's metrics. The stages update them as they go, so a scrape never waits for a stage."""
 
-import math
 import time
 from collections import Counter as Tally
-from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from consumers import sensor_metrics
+from consumers.allowance import Allowance
 from consumers.outputs import Outbox
+from consumers.server import Family
 from consumers.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -18,11 +18,23 @@ if TYPE_CHECKING:
 
 _STAGE: dict[str, tuple[str, ...]] = {"stage": ("route", "detect")}
 _KINDS = ("value", "transition", "stuck", "silent", "drift")
+_REASONS = (
+    "empty",
+    "malformed",
+    "no_key",
+    "no_time",
+    "no_values",
+    "too_large",
+    "no_room",
+    "damaged",
+)
+# A worker that has not looked at its shards for this long may no longer own them.
+SURVEY_GOOD_SECONDS = 30.0
 
 # A name, its help, and its label with the values that are shown from the start, as zero.
 _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "records": ("Input records read, whether routed or rejected.", {}),
-    "records_rejected": ("Dead letters written.", {"reason": ("no_room",)}),
+    "records_rejected": ("Dead letters written.", {"reason": _REASONS}),
     "readings": ("Readings scored.", {}),
     "late_readings": ("Readings older than the latest of their series.", {}),
     "incidents": ("Incidents opened.", {"kind": _KINDS}),
@@ -44,14 +56,6 @@ _GAUGES: dict[str, tuple[str, list[str]]] = {
     "restore_progress_ratio": ("How much of the owned shards is restored.", []),
     "replay_records": ("Offsets of the routed topic that a recovery would replay.", []),
     "snapshot_age_seconds": ("Age of the oldest change not in a snapshot, by shard clock.", []),
-}
-_OF_SERIES = {
-    "value": "The latest reading.",
-    "score": "Its score. Higher is stranger.",
-    "expected": "The value expected.",
-    "low": "The lower edge of the usual band.",
-    "high": "The upper edge of the usual band.",
-    "open": "1 while an incident of the series is open.",
 }
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 
@@ -82,7 +86,10 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self._shown: list[tuple[str, str, dict[str, float]]] = []
+        self._sensors: list[Family] = []
+        self._sensors_of: list[int] = []
+        self._allowance = Allowance()
+        self._surveyed_at = 0.0
 
     def count(self, name: str, *labels: str, amount: int = 1) -> None:
         counter = self._counters[name]
@@ -119,30 +126,15 @@ class Metrics:
         gauges["replay_records"].set(sum(shard.position - shard.floor.offset for shard in shards))
         ages = (shard.clock.seconds - shard.floor.clock.seconds for shard in shards)
         gauges["snapshot_age_seconds"].set(max(ages, default=0.0))
-        troubled = [status.keys_in_incident for status in statuses]
-        self._shown = list(islice(_series(shards, troubled), worker.metric_series))
+        self._surveyed_at = now = time.monotonic()
+        numbers = [shard.number for shard in shards]
+        if numbers != self._sensors_of or not self._allowance.is_spent:
+            troubled = [status.keys_in_incident for status in statuses]
+            with self._allowance.spending():
+                self._sensors = sensor_metrics.describe(shards, troubled, worker.metric_series, now)
+            self._sensors_of = numbers
 
-    def collect(self) -> Iterator[Metric]:
-        yield from self._registry.collect()
-        shown = self._shown
-        for name, text in _OF_SERIES.items():
-            family = GaugeMetricFamily(f"oddwatch_series_{name}", text, labels=["key", "field"])
-            for key, field, latest in shown:
-                if math.isfinite(latest[name]):
-                    family.add_metric([key, field], float(latest[name]))
-            yield family
-
-
-def _series(
-    shards: list["Shard"], troubled: list[list[str]]
-) -> Iterator[tuple[str, str, dict[str, float]]]:
-    """Keys with an open incident come first."""
-    first = ((shard, key) for shard, keys in zip(shards, troubled, strict=True) for key in keys)
-    rest = ((shard, key) for shard in shards for key in shard.detector.keys())  # noqa: SIM118
-    seen = set()
-    for shard, key in chain(first, rest):
-        if key not in seen:
-            seen.add(key)
-            latest = shard.detector.latest(key)
-            for field, row in zip(shard.detector.fields(key), latest.tolist(), strict=True):
-                yield key, field, dict(zip(latest.dtype.names or (), row, strict=True))
+    def families(self) -> list[Family]:
+        """Safe from any thread."""
+        fresh = time.monotonic() - self._surveyed_at < SURVEY_GOOD_SECONDS
+        return [*map(Family.of, self._registry.collect()), *(self._sensors if fresh else [])]

@@ -148,7 +148,9 @@ def _work_as_child() -> int:
     from consumers.process import Process
 
     orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
-    logging.basicConfig(level=orders.log_level, format="%(message)s", handlers=[_ToParent()])
+    logging.basicConfig(format="%(message)s", handlers=[_ToParent()])
+    logging.captureWarnings(True)
+    logging.getLogger("consumers").setLevel(orders.log_level)
     stop = threading.Event()
 
     def await_stop() -> None:

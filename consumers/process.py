@@ -18,7 +18,7 @@ from consumers.formats.settings import ReadingSettings
 from consumers.metrics import Metrics
 from consumers.outputs import Partition
 from consumers.routing import Routing
-from consumers.server import Family, Report
+from consumers.server import Report
 from consumers.settings import WorkerSettings
 from consumers.stage import STALLED_SECONDS, Context
 from operators.detector import compile_kernels
@@ -54,7 +54,7 @@ class Process:
 
     def report(self) -> Report:
         """Safe from any thread."""
-        families = [Family.of(metric) for metric in self._metrics.collect()]
+        families = self._metrics.families()
         if self._stages is None:
             return Report([], [self._starting], families)
         now = time.monotonic()

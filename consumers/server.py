@@ -10,8 +10,10 @@ from socketserver import TCPServer
 import msgspec
 from prometheus_client import Metric, generate_latest
 
+from consumers.allowance import Allowance
 from consumers.errors import Failure
 from consumers.settings import WorkerSettings
+from consumers.text import printable
 
 _TEXT = "text/plain; charset=utf-8"
 _METRICS = "text/plain; version=0.0.4; charset=utf-8"
@@ -36,6 +38,16 @@ class Report(msgspec.Struct, tag=True):
     waiting: list[str] = []  # why it is not ready
     families: list[Family] = []
 
+    def verdicts(self) -> list[Family]:
+        verdicts = (
+            ("oddwatch_healthy", "1 while /healthz passes.", self.problems),
+            ("oddwatch_ready", "1 while /readyz passes.", self.problems + self.waiting),
+        )
+        return [
+            Family(name, text, "gauge", [(name, {}, float(not causes))])
+            for name, text, causes in verdicts
+        ]
+
 
 class _Merged:
     def __init__(self, reports: list[Report]) -> None:
@@ -44,7 +56,7 @@ class _Merged:
     def collect(self) -> Iterable[Metric]:
         metrics: dict[str, Metric] = {}
         for number, report in enumerate(self._reports):
-            for family in report.families:
+            for family in report.verdicts() + report.families:
                 if family.name not in metrics:
                     metrics[family.name] = Metric(family.name, family.help, family.type)
                 process = {"worker": str(number)} if len(self._reports) > 1 else {}
@@ -53,28 +65,44 @@ class _Merged:
         return metrics.values()
 
 
-def answer(path: str, reports: list[Report]) -> tuple[int, str, bytes]:
-    """A status, a content type and a body."""
-    if path == "/metrics":
-        return 200, _METRICS, generate_latest(_Merged(reports))
-    if path not in ("/healthz", "/readyz"):
-        return 404, _TEXT, b"Try /metrics, /healthz or /readyz.\n"
-    causes = [cause for report in reports for cause in report.problems]
-    if path == "/readyz":
-        causes += [cause for report in reports for cause in report.waiting]
-    return 503 if causes else 200, _TEXT, ("\n".join(causes or ["ok"]) + "\n").encode()
+class Pages:
+    """Writing /metrics holds Python's lock, so scrapes that come too thick share one page."""
+
+    def __init__(self, reports: Callable[[], list[Report]]) -> None:
+        self._reports = reports
+        self._writing = threading.Lock()
+        self._allowance = Allowance()
+        self._metrics = b""
+
+    def answer(self, path: str) -> tuple[int, str, bytes]:
+        """A status, a content type and a body."""
+        if path == "/metrics":
+            with self._writing:
+                if not self._allowance.is_spent:
+                    with self._allowance.spending():
+                        self._metrics = generate_latest(_Merged(self._reports()))
+                return 200, _METRICS, self._metrics
+        if path not in ("/healthz", "/readyz"):
+            return 404, _TEXT, b"Try /metrics, /healthz or /readyz.\n"
+        reports = self._reports()
+        causes = [cause for report in reports for cause in report.problems]
+        if path == "/readyz":
+            causes += [cause for report in reports for cause in report.waiting]
+        body = "".join(printable(cause) + "\n" for cause in causes or ["ok"])
+        return 503 if causes else 200, _TEXT, body.encode()
 
 
 @contextmanager
 def serve(worker: WorkerSettings, reports: Callable[[], list[Report]]) -> Iterator[str]:
     """Yields the address that it got."""
     host, port = worker.http_address()
+    pages = Pages(reports)
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
         def do_GET(self) -> None:
-            status, content_type, body = answer(self.path.partition("?")[0], reports())
+            status, content_type, body = pages.answer(self.path.partition("?")[0])
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))

@@ -1,7 +1,7 @@
 """Settings of the worker: where Kafka is, what to read, and the limits that it keeps."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -91,8 +91,15 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
     ] = 60.0
     metric_series: Annotated[
         int,
-        Meta(ge=0, description="Series whose value, band and score one worker shows in /metrics."),
+        Meta(ge=0, description="Series, and incidents, that one worker shows by key in /metrics."),
     ] = 200
+    log_format: Annotated[
+        Literal["text", "json"], Meta(description="How the worker logs to standard error.")
+    ] = "text"
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        Meta(description="The least that the worker logs."),
+    ] = "info"
     connect_seconds: Annotated[
         float, Meta(gt=0, description="How long a command waits for Kafka when it starts.")
     ] = 10.0

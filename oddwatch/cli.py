@@ -62,4 +62,4 @@ def main() -> None:
         app(prog_name="oddwatch")
     except (SettingsError, Failure, OSError) as error:
         say(f"oddwatch: {error}")
-        sys.exit(2 if isinstance(error, SettingsError) else 1)
+        sys.exit(1 if isinstance(error, OSError) else error.exit_status)

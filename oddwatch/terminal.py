@@ -7,12 +7,9 @@ from typing import Any
 
 import msgspec
 
+from consumers.text import printable
+
 BARS = "▁▂▃▄▅▆▇█"
-
-
-def printable(text: str) -> str:
-    """Escapes control characters, so that a key or a file's name cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(text: str) -> None:

@@ -245,6 +245,21 @@ class Detector:
         rules = table.rulebook.rules[table.series.index["rule"][table.series_of[slot]]]
         return inspection.describe(key, fields, own, records, rules, self.latest(key))
 
+    def open_incidents(self, key: str) -> list[tuple[str | None, str, float, float]]:
+        """The field, kind, start and peak score so far of each of the key's open incidents."""
+        table, slot = self._table, self.slot(key)
+        series = [table.series.records[at] for at in table.series_of[slot]]
+        found = inspection.open_incidents(self.fields(key), table.keys.records[slot], series)
+        return [
+            (
+                field,
+                events.KINDS[int(incident["kind"])],
+                float(incident["first"]["time"]),
+                float(incident["peak_score"]) / pipeline.LN10,
+            )
+            for field, incident in found
+        ]
+
     def status(self) -> Status:
         ready = int(self._table.series.index["ready"].sum())
         opened = self._table.keys.index["open"]

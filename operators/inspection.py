@@ -38,7 +38,7 @@ def describe(
         "schema": events.SCHEMA,
         "key": key,
         "time": events.iso_time(float(own[0]["silence"]["clock"]["time"])),
-        "open_incidents": _open_incidents(key, fields, own[0], [each[0] for each in series]),
+        "open_incidents": _open_events(key, fields, own[0], [each[0] for each in series]),
         "series": [
             _series(key, *parts) for parts in zip(fields, series, rules, statuses, strict=True)
         ],
@@ -100,19 +100,24 @@ def _together(fields: list[str], records: NDArray[np.void]) -> dict[str, Any] | 
     }
 
 
-def _open_incidents(
-    key: str, fields: list[str], own: Record, series: list[Record]
-) -> list[events.Event]:
-    """The `open` event of each incident that is still going on."""
+def open_incidents(
+    fields: list[str], own: Record, series: list[Record]
+) -> list[tuple[str | None, Record]]:
+    """Each incident that is still going on, after its field. That is None for the whole key."""
     held: list[tuple[str | None, Record]] = [
         (None, own["silence"]["incident"]),
         (None, own["group"]["incident"]),
         *((field, record["incident"]) for field, record in zip(fields, series, strict=True)),
     ]
+    return [(field, incident) for field, incident in held if incidents.is_open(incident)]
+
+
+def _open_events(
+    key: str, fields: list[str], own: Record, series: list[Record]
+) -> list[events.Event]:
     return [
         events.build(key, field, fields, incidents.OPEN, incident.item(), incident["first"].item())
-        for field, incident in held
-        if incidents.is_open(incident)
+        for field, incident in open_incidents(fields, own, series)
     ]
 
 

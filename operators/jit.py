@@ -20,7 +20,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _cache_folder() -> Path | None:
-    """A writable folder named after these sources, since numba misses edits to callees."""
+    """A folder named after these sources, since numba misses edits to callees."""
     digest = hashlib.sha256()
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
@@ -30,10 +30,11 @@ def _cache_folder() -> Path | None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
         return None
-    return folder if os.access(folder, os.W_OK) else None
+    return folder
 
 
 CACHE_FOLDER = _cache_folder()
+_IS_WRITABLE = CACHE_FOLDER is not None and os.access(CACHE_FOLDER, os.W_OK)
 
 
 def kernel(function: Function) -> Function:
@@ -41,7 +42,12 @@ def kernel(function: Function) -> Function:
     # numba reads this setting while it decorates. The host program's own value is put back.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
     try:
-        compiled = numba.njit(cache=CACHE_FOLDER is not None, nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=_IS_WRITABLE, nogil=True, **_OPTIONS)(function)
+        if CACHE_FOLDER is not None and not _IS_WRITABLE:
+            # Only here do we rest on numba's internals, so nobody else is exposed to a change.
+            from operators.prebuilt import ReadOnlyCache
+
+            compiled._cache = ReadOnlyCache(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)

@@ -9,12 +9,14 @@ from operators import keys as groups
 from operators import silence
 from operators.incidents import NO_SERIES, NONE, end, has_room, is_open
 from operators.jit import Record, kernel, step
+from operators.lrkde.model import quantile
 from operators.rules import muting
 from operators.series import watch
-from operators.views import RANK, findings, joint, model
+from operators.views import LEVEL, RANK, findings, joint, model
 
 OUTCOME = np.dtype([("score", "f8"), ("alert", "?"), ("in_incident", "?")], align=True)
 BAND = np.dtype([("score", "f8"), ("expected", "f8"), ("low", "f8"), ("high", "f8")])
+DENSITY_PROBABILITIES = (0.01, 0.25, 0.5, 0.75, 0.99)
 STATUS = np.dtype(
     [
         ("ready", "?"),
@@ -24,6 +26,7 @@ STATUS = np.dtype(
         ("expected", "f8"),
         ("low", "f8"),
         ("high", "f8"),
+        ("density", "f8", (len(DENSITY_PROBABILITIES),)),  # quantiles, as last fitted
     ],
     align=True,
 )
@@ -165,3 +168,5 @@ def look(
         status["open"] = is_open(series["incident"])
         status["value"], status["score"] = series["value"], series["score"] / LN10
         findings.band(series["views"], series["trend"], status)
+        for j, p in enumerate(DENSITY_PROBABILITIES):
+            status["density"][j] = quantile(series["views"]["densities"][LEVEL], p)

@@ -1,7 +1,9 @@
+import logging
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
+from consumers.errors import Failure, SettingsError
 from oddwatch.commands import options
 from oddwatch.signals import stop_on_signals
 
@@ -18,6 +20,9 @@ def run(
     workers: Annotated[
         int | None, Option(metavar="N", help="Worker processes.  [default: 1]")
     ] = None,
+    log_format: Annotated[
+        str | None, Option(metavar="text|json", help="The form of the log.  [default: text]")
+    ] = None,
     key: options.Key = None,
     time: options.Time = None,
     fields: options.Fields = None,
@@ -33,5 +38,13 @@ def run(
 
     settings = load_settings(**flags)
     from consumers.worker import run_worker
+    from oddwatch.logs import start_logging
 
-    run_worker(settings.worker, settings.reading, settings.detection, stop)
+    start_logging(settings.worker)
+    try:
+        run_worker(settings.worker, settings.reading, settings.detection, stop)
+    except (SettingsError, Failure) as error:
+        if settings.worker.log_format == "text":
+            raise
+        logging.error("%s", error)
+        raise Exit(error.exit_status) from None
