@@ -3,7 +3,7 @@ PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo test lint kafka bench
+.PHONY: help demo test lint kafka bench dashboards
 
 help:
 	@echo "make demo   watch a simulated plant; needs only Python 3.11+"
@@ -11,6 +11,7 @@ help:
 	@echo "make lint   linter, formatter check, type checker, import rules"
 	@echo "make kafka  run a throwaway broker on 127.0.0.1:$(PORT); PORT= moves it"
 	@echo "make bench  run the benchmarks"
+	@echo "make dashboards  write Grafana's JSON anew, after a change in deploy/grafana"
 
 demo: .venv/installed
 	@$(BIN)/oddwatch demo $(ARGS)
@@ -29,6 +30,9 @@ kafka: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.throughput
+
+dashboards: .venv/installed-dev
+	$(BIN)/python -m deploy.grafana
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("oddwatch needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'

@@ -1,6 +1,7 @@
 """Fixtures for tests that need a real broker or public data."""
 
 import os
+import shutil
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -56,3 +57,15 @@ def secured(tmp_path_factory):
     with cluster:
         cluster.certificates = folder
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Finds a program that .ci/run installs. Without it a test is skipped, except in CI."""
+
+    def find(name):
+        if path := shutil.which(name):
+            return path
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"Install {name}.")
+
+    return find
