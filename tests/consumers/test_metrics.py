@@ -22,7 +22,7 @@ from operators.settings import DetectionSettings
 @pytest.fixture
 def shard():
     """Ten keys of two fields. 8's spike is over, and 9's is not."""
-    settings = WorkerSettings(), DetectionSettings(), Layout(1, "id")
+    settings = WorkerSettings(), DetectionSettings(false_alarms_per_month=0.01), Layout(1, "id")
     shard = Recovery(0, compacted([]), (0, 0), *settings).finish(0.0)
     values = np.random.default_rng(0).normal(size=(1000, 10, 2))
     values[-20, 8, 1] = values[-1, 9, 1] = 40

@@ -21,6 +21,7 @@ from tests.deploy.prometheus import FOLDER, filled, running
 ODD_KEYS = ["<script>alert(1)</script>", 'a"} or up{b="', "two\nlines\x1b[31m", "c:\\`é`", "$job"]
 KEYS = ["pump", *ODD_KEYS, *(f"fan-{number}" for number in range(6))]
 FIELD = 'flow "in"'
+QUIET = {"false_alarms_per_month": 0.01}
 BOARDS = {name: json.loads(text) for name, text in files().items()}
 
 
@@ -44,7 +45,7 @@ def plant(bootstrap, tool, tmp_path_factory):
 
     with Deployment(bootstrap, folder) as deployment:
         deployment.create(deployment.input, 2)
-        workers = [deployment.start(), deployment.start(log_format="json")]
+        workers = [deployment.start(**QUIET), deployment.start(log_format="json", **QUIET)]
         with running(program, folder, [worker.port for worker in workers]) as prometheus:
             wait_for(lambda: len(prometheus.now('oddwatch_partitions{stage="detect"} == 2')) == 2)
             wait_for(lambda: len(prometheus.now("oddwatch_ready == 1")) == 2)
@@ -153,7 +154,7 @@ def test_logs_are_few_and_in_the_form_asked_for(plant):
 
 def test_a_moved_shard_takes_its_series_along(plant):
     first, second = plant.workers
-    third = plant.deployment.start()
+    third = plant.deployment.start(**QUIET)
 
     def held(worker):
         return worker.metric("partitions", stage="detect")
