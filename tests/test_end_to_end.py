@@ -1,7 +1,6 @@
 """Public sensor data through `produce`, a real broker and `run`, read back by another client."""
 
 import gzip
-import shutil
 import subprocess
 import time
 import uuid
@@ -18,7 +17,10 @@ LABELS = ("--ignore", "anomaly", "--ignore", "changepoint")
 LAST_TIMES = {"2015-01-31T23:30:00", "2014-05-28T15:00:00", "2020-03-09T10:34:32"}
 SERIES = 10
 
-pytestmark = pytest.mark.skipif(not shutil.which("kcat"), reason="Install kcat.")
+
+@pytest.fixture(autouse=True)
+def _kcat(tool):
+    tool("kcat")
 
 
 class Deployment:
