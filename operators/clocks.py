@@ -53,7 +53,9 @@ def advance(clock: Record, time: float) -> int:
         # The reading before jumped too. A stream that has slowed down does so at every reading,
         # and its cadence follows; a single outage counts for no more than an ordinary long gap.
         clock["gap"] = claimed - clock["time"]
-        gap = min(clock["gap"], max(limit, time - claimed)) if limit > 0 else clock["gap"]
+        gap = min(clock["gap"], max(limit, time - claimed) or clock["gap"])
+        if limit == 0:  # with nothing to go by, the very first time may be the stray one
+            clock["gap"] = gap
         standing = AFTER_GAP
     else:
         clock["gap"] = gap

@@ -67,7 +67,8 @@ def run(
         row = order[at]
         if key_slots[row] < 0:
             continue
-        if not has_room(outbox, starts[row + 1] - starts[row]):
+        cells = starts[row + 1] - starts[row]
+        if not has_room(outbox, cells):
             return at
         key, entry, time = keys[key_slots[row]], key_index[key_slots[row]], times[row]
         key_rule = rules[entry["rule"]]
@@ -90,7 +91,9 @@ def run(
             entry["open"] += is_open(series["incident"])
             link["ready"] = model.is_ready(series["views"])
             score = max(score, series["score"])
-            if entry["fields"] > 1 and series["scored"]:
+            # The index may know of fields that are still to come in this batch.
+            key["several_fields"] |= link["position"] > 0
+            if (key["several_fields"] or cells > 1) and series["scored"]:
                 seen = series["views"]
                 joint.note(group["joint"], link["position"], seen["origin"] + seen["x"])
                 if seen["extremes"][RANK]["count"] == 0 and group["joint"]["count"] > 0:
@@ -104,7 +107,7 @@ def run(
                     now["high"],
                 )
 
-        if entry["fields"] > 1:
+        if key["several_fields"]:
             outbox["series"] = NO_SERIES
             entry["open"] -= is_open(group["incident"])
             muted = muting(key_rule, mutes, time, key_offset)

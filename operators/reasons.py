@@ -28,7 +28,7 @@ def span(seconds: float) -> str:
     for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{round(seconds / length, 1):g} {unit}"
-    return f"{seconds:.3g} seconds"
+    return "1 second" if round(seconds, 2) == 1 else f"{seconds:.3g} seconds"
 
 
 def _numbers(*numbers: float) -> list[str]:
@@ -69,7 +69,8 @@ def _outlier(finding: Finding) -> str:
 
 def reason(kind: int, finding: Finding, culprits: list[str]) -> str:
     if kind == incidents.SILENT:
-        usual = f"; it usually reports every {span(finding.expected)}" if finding.expected else ""
+        every = span(finding.expected).removeprefix("1 ")
+        usual = f"; it usually reports every {every}" if finding.expected else ""
         return f"no reading for {span(finding.value)}{usual}"
     if kind == incidents.STUCK:
         return (

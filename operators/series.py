@@ -11,15 +11,17 @@ from operators.clocks import JUMP_CADENCES, LATE, advance
 from operators.incidents import DRIFT, NONE, STUCK, TRANSITION, VALUE
 from operators.jit import Record, step
 from operators.rules import DAY, MUTED, WATCHED, is_wanted, pace, threshold, window_seconds
-from operators.views import LEVEL, SHAPE, SPREAD, STEP, chance, findings, forecast, model, scoring
+from operators.views import LEVEL, SHAPE, SPREAD, chance, findings, forecast, model, scoring
 
 LARGEST = 1e100  # readings are held within this, so that squares do not overflow
 BRIEF = 16  # readings
 MARGINAL = 0.3  # ranges; a brief incident that went no further was probably just the tail
+MARGINAL_SQUARE = 64.0
 HABIT = 12.0  # incidents lately, beyond which they are how the series behaves
 HABIT_READINGS = 10_000
 TAUGHT_READINGS = 8  # of each incident that is learned from
-YOUNG_CYCLE = 1.5 * DAY
+YOUNG_READINGS = 400
+YOUNG_DAYS = 3.0
 SAME_SPREAD = 1.5  # a ratio
 
 
@@ -32,8 +34,11 @@ def _is_frozen(series: Record, rule: Record) -> bool:
 def _is_schedule(series: Record) -> bool:
     """Whether an incident is more likely a part of the daily cycle that is not yet known."""
     seen = series["views"]
-    age = seen["extremes"][STEP]["count"] * series["clock"]["cadence"]
-    return series["daily"] or (age < YOUNG_CYCLE and forecast.has_daily_cycle(seen["forecast"]))
+    if seen["count"] < YOUNG_READINGS and forecast.wanders(seen["forecast"]):
+        return seen["peak_margin"] < 1
+    return series["daily"] or (
+        seen["age"] < YOUNG_DAYS * DAY and forecast.has_daily_cycle(seen["forecast"])
+    )
 
 
 @step
@@ -42,7 +47,8 @@ def _learns_extremes(series: Record, rule: Record) -> bool:
     seen, incident = series["views"], series["incident"]
     if incident["kind"] == STUCK or _is_frozen(series, rule):
         return False
-    marginal = seen["peak_margin"] < MARGINAL and incident["readings"] <= BRIEF
+    marginal = seen["peak_margin"] < MARGINAL and seen["peak_square"] < MARGINAL_SQUARE
+    marginal = marginal and incident["readings"] <= BRIEF
     return marginal or model.is_wild(seen) or _is_schedule(series) or series["habit"] > HABIT
 
 
@@ -92,7 +98,7 @@ def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: R
     seen, incident, now = series["views"], series["incident"], outbox["now"]
     alarming, in_incident = now["score"] >= limit, incident["kind"] != NONE
     if not (alarming or is_stuck or (in_incident and seen["holds"])):
-        if in_incident and incidents.settled(incident, rule):
+        if in_incident and incidents.settled(incident, rule) and not seen["off_sequence"]:
             model.recover(seen, _learns_extremes(series, rule))
             incidents.end(incident, outbox)
         return False
@@ -112,7 +118,8 @@ def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: R
         incidents.end(incident, outbox)
     if incident["kind"] == NONE:
         since = now["time"] - incident["first"]["time"]
-        series["daily"] = incident["readings"] > BRIEF and abs(since - DAY) < 3600
+        leeway = 3600 if incident["readings"] > BRIEF else 600
+        series["daily"] = abs(since - DAY) <= leeway
         series["habit"] += 1
         incidents.begin(incident, kind, not wanted, outbox)
     else:
@@ -186,6 +193,7 @@ def watch(
     )
     if with_band:
         findings.band(seen, trend, now)
+    in_order = in_order and not model.is_early_garbage(seen)
     is_stuck = incident["kind"] == STUCK
     if in_order:
         series["scored"], series["scored_time"] = True, time
@@ -204,6 +212,8 @@ def watch(
         _learn(series, rule, in_order, limit if muted == WATCHED else math.inf, outbox)
     if in_order:
         model.follow(seen, outlier)
-    lasting = outlier and in_order and not frozen and incident["kind"] != STUCK
+    if seen["count"] == model.FIRST_LOOK:
+        model.settle(seen)
+    lasting = outlier and in_order and not frozen and not is_stuck
     if lasting and drift.has_lasted(incident, forecast.has_daily_cycle(seen["forecast"])):
         _accept(series, outbox)

@@ -64,6 +64,7 @@ def _describe(silence: Record, time: float, length: float, limit: float, outbox:
     outbox["series"] = NO_SERIES
     now["time"], now["value"] = time, length
     now["expected"], now["low"], now["high"] = silence["usual"], 0.0, limit
+    now["measure"] = now["usual"] = now["view"] = now["side"] = 0
     # Chances fall off as for random arrivals, and the limit stands at about one in a million.
     now["score"] = 14.0 * length / limit
 

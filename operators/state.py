@@ -23,7 +23,7 @@ SERIES = np.dtype(
         ("scored", "i8"),  # whether it was in order and not muted
         ("scored_time", "f8"),  # of the last one that was
         ("habit", "f8"),  # a faded count of incidents
-        ("daily", "i8"),  # whether the last incident began a day after a long one
+        ("daily", "i8"),  # whether the last incident began a day after the one before
         ("clock", CLOCK),
         ("trend", TREND),
         ("runs", RUNS),
@@ -33,7 +33,7 @@ SERIES = np.dtype(
         ("views", VIEWS),
     ]
 )
-KEY = np.dtype([("silence", SILENCE), ("group", GROUP)])
+KEY = np.dtype([("silence", SILENCE), ("several_fields", "i8"), ("group", GROUP)])
 
 
 class StateError(ValueError):

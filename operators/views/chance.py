@@ -19,16 +19,18 @@ MIN_SIGMA = 0.02  # as a share of the four sigmas around the median
 RESOLUTION_SIGMA = 0.4  # the least sigma, in steps of a rounded series
 CLIP = 3.0  # so that one reading cannot pass for a run
 SPANS = (4.0, 16.0)  # readings
-SAMPLES_A_FREEDOM = 4.0  # an outer quantile is known about as well as a variance from n / 4
+SAMPLES_A_FREEDOM = 3.0  # an outer quantile is known about as well as a variance from n / 3
+MIN_OUTER_READINGS = 128
 SLACK = 0.15  # growth that is put down to sampling and smoothing, however many the readings
 
 # What is learned of how far a series' errors are from independent.
 MEMORY = 2000.0  # readings
 PRIOR = 100.0  # ideal readings that it starts from
 POWER_CLIP = 9.0
-ADAPTATION = 0.25  # the share of the excess that is allowed for; all of it would hide faults
+ADAPTATION = 0.15  # the share of the excess that is allowed for; all of it would hide faults
 UNRULY = 0.8  # an excess
-DEFIANT, DEFIED = 12.0, 0.015  # a squared deviate, and a share several times the ideal one
+DEFIANT = 12.0  # a squared deviate
+DEFIED = 0.005  # how often it is passed: several times the ideal
 
 # How the values of a density map to sigmas, below and above its median.
 GAUGE = np.dtype(
@@ -44,7 +46,8 @@ CHANCE = np.dtype(
         ("count", "f8"),
         ("bias", "f8"),  # the mean of z, which skew and rounding move from 0
         ("surplus", "f8"),  # and of z² − 1
-        ("defied", "f8"),  # the share of readings that chance did not explain
+        ("defied", "f8"),  # how often chance has begun to explain nothing
+        ("square", "f8"),
         ("runs", "f8", (len(SPANS),)),  # moving means of z, and of z² − 1
         ("bursts", "f8", (len(SPANS),)),
         ("run_power", "f8", (len(SPANS),)),  # by how much their squares exceed the ideal
@@ -68,9 +71,11 @@ def calibrate(gauge: Record, density: Record) -> None:
         if i == 2:
             gauge["median"] = quantile
         previous = quantile
+    # Among few readings, the outer quantiles may be single stray ones.
+    least = MIN_SIGMA * (previous - lowest) if lrkde.weight(density) > MIN_OUTER_READINGS else 0.0
     for side in range(2):
-        gauge["first"][side] = max(gauge["first"][side], MIN_SIGMA * (previous - lowest))
-        gauge["second"][side] = max(gauge["second"][side], MIN_SIGMA * (previous - lowest))
+        gauge["first"][side] = max(gauge["first"][side], least)
+        gauge["second"][side] = max(gauge["second"][side], least)
 
 
 @step
@@ -156,9 +161,10 @@ def learn(chance: Record, z: float, square: float) -> None:
     clipped = min(max(z, -CLIP), CLIP)
     chance["bias"] += share * (clipped - chance["bias"])
     chance["surplus"] += share * (clipped * clipped - 1 - chance["surplus"])
-    chance["defied"] += ((square > DEFIANT) - chance["defied"]) / min(
+    chance["defied"] += ((square > DEFIANT >= chance["square"]) - chance["defied"]) / min(
         chance["count"] + 5 * PRIOR, 2 * MEMORY
     )
+    chance["square"] = square
     for i in range(len(SPANS)):
         run = (chance["runs"][i] - chance["bias"]) ** 2 * (2 * SPANS[i] - 1)
         burst = (chance["bursts"][i] - chance["surplus"]) ** 2 * (SPANS[i] - 0.5)

@@ -7,7 +7,8 @@ from operators.jit import Record, step
 MAX_BINS = 168
 MEMORY_PERIODS = 8.0
 KNOWN_VISITS = 2
-MIN_EVIDENCE = 9.0  # the squared t-statistic below which a profile is taken for noise
+FOUND = 0.8  # of the variance; a cycle that explains this changes what residuals mean
+MIN_EVIDENCE = 14.0  # the squared t-statistic below which a profile is taken for noise
 
 CYCLE = np.dtype(
     [
@@ -28,6 +29,7 @@ CYCLE = np.dtype(
         ("error", "f8"),
         ("departure", "f8"),
         ("total", "f8"),  # of the profile, over the bins that have been visited
+        ("found", "i8"),
         ("known", "i4"),
         ("bin", "i4"),
         ("visits", "u1", (MAX_BINS,)),
@@ -59,8 +61,10 @@ def predict(cycle: Record, local_time: float, bins: int, bin_seconds: float, cen
         at = cycle["bin"] = int(number % bins)
         before, after = (at + bins - 1) % bins, (at + 1) % bins
         profile, visits = cycle["profile"], cycle["visits"]
-        mean = cycle["total"] / cycle["known"] if centre and visits[at] else 0.0
-        cycle["height"] = profile[at] - mean
+        if not centre:
+            cycle["height"] = profile[at]
+        elif visits[at]:  # or else the bin before is the best guess
+            cycle["height"] = profile[at] - cycle["total"] / cycle["known"]
         # The gentler of the two slopes follows a smooth curve, and leaves a sharp edge sharp.
         rise, next_rise = profile[at] - profile[before], profile[after] - profile[at]
         smooth = visits[before] and visits[at] and visits[after] and rise * next_rise > 0
@@ -118,6 +122,15 @@ def explained(cycle: Record) -> float:
 
 
 @step
+def newly_found(cycle: Record, cadence: float, trial_seconds: float) -> bool:
+    tried = cycle["n"] > 24 and cycle["n"] * cadence > trial_seconds
+    if cycle["found"] or not tried or explained(cycle) < FOUND:
+        return False
+    cycle["found"] = True
+    return True
+
+
+@step
 def lift(cycle: Record, offset: float) -> None:
     """Move the whole profile with a series that has changed its level."""
     for at in range(MAX_BINS):
@@ -130,6 +143,7 @@ def lift(cycle: Record, offset: float) -> None:
 def clear(cycle: Record) -> None:
     for at in range(MAX_BINS):
         cycle["profile"][at], cycle["visits"][at] = 0.0, 0
+    cycle["height"] = 0.0
     cycle["ends"] = cycle["trust"] = cycle["sum"] = cycle["readings"] = cycle["total"] = 0.0
     cycle["xy"] = cycle["xx"] = cycle["yy"] = cycle["n"] = cycle["known"] = 0
-    cycle["roughness"] = 0.0
+    cycle["roughness"] = cycle["found"] = 0

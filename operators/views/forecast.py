@@ -15,7 +15,6 @@ REACH = 3.0  # root mean squares, beyond which a reading pulls a profile no hard
 FAST = 0.25  # the weight of the newest reading in the short mean
 MIN_EVIDENCE = 12.0  # n·R² below which the last readings are taken to say nothing of the next
 WANDERING = 0.98  # the persistence of a series that does not come back to its level
-CYCLE_FOUND = 0.2  # a cycle that leaves this much of the variance changes what residuals mean
 
 FORECAST = np.dtype(
     [
@@ -31,7 +30,6 @@ FORECAST = np.dtype(
         ("momentum", "f8"),
         ("power", "f8"),  # recent mean square residual
         ("sums", "f8", (7,)),
-        ("unexplained", "f8"),  # by cycles, when residuals were last learned afresh
         ("daily", CYCLE),
         ("weekly", CYCLE),
     ]
@@ -86,7 +84,8 @@ def _fit(forecast: Record, residual: float, keep: float) -> None:
         persistence, momentum = (mr * ll - lr * ml) / determinant, (lr * mm - mr * ml) / determinant
         gain = persistence * mr + momentum * lr
         trust = max(1 - MIN_EVIDENCE * max(rr - gain, 0.0) / (n * gain), 0.0) if gain > 0 else 0.0
-        forecast["persistence"], forecast["momentum"] = trust * persistence, trust * momentum
+        forecast["persistence"] = min(max(trust * persistence, -1.0), 1.1)
+        forecast["momentum"] = min(max(trust * momentum, -1.0), 2.5)
 
 
 @step
@@ -126,17 +125,10 @@ def learn_outlier(forecast: Record, x: float, taught: bool) -> None:
 
 @step
 def found_cycle(forecast: Record, cadence: float) -> bool:
-    """True once, each time that the cycles have come to explain much more than they did."""
-    daily, weekly = forecast["daily"], forecast["weekly"]
-    left = 1.0
-    if daily["n"] * cadence > 6 * 3600 and daily["n"] > 24:
-        left *= 1 - cycles.explained(daily)
-    if weekly["n"] * cadence > 2 * 86400 and weekly["n"] > 24:
-        left *= 1 - cycles.explained(weekly)
-    if left >= CYCLE_FOUND * (forecast["unexplained"] or 1.0):
-        return False
-    forecast["unexplained"] = max(0.5 * left, 1e-9) if left > 1e-6 else -1.0
-    return True
+    """True once for each cycle, when it has come to explain most of what there was to explain."""
+    return cycles.newly_found(forecast["daily"], cadence, 6 * 3600.0) or cycles.newly_found(
+        forecast["weekly"], cadence, 2 * 86400.0
+    )
 
 
 @step
@@ -160,7 +152,7 @@ def lift(forecast: Record, offset: float) -> None:
 
 @step
 def clear(forecast: Record) -> None:
-    forecast["level"] = forecast["count"] = forecast["unexplained"] = 0.0
+    forecast["level"] = forecast["count"] = 0.0
     forecast["last"] = forecast["mean"] = forecast["carry"] = 0.0
     forecast["persistence"] = forecast["momentum"] = 0.0
     refit(forecast)

@@ -30,6 +30,7 @@ JOINT = np.dtype(
         ("count", "i8"),
         ("fields", "i8"),
         ("in_row", "i8"),  # sets of fields, as bits
+        ("ever", "i8"),
         ("in_round", "i8"),
         ("awaited", "i8"),
         ("broken_rounds", "i8"),
@@ -62,8 +63,9 @@ def note(joint: Record, position: int, value: float) -> None:
     if position < DIMENSIONS:
         joint["latest"][position] = value
         joint["in_row"] |= 1 << position
-        if position >= joint["fields"]:
-            joint["fields"] = position + 1
+        if not joint["ever"] >> position & 1:
+            joint["ever"] |= 1 << position
+            joint["fields"] = max(joint["fields"], position + 1)
             restart(joint)
 
 
@@ -72,7 +74,8 @@ def round_is_complete(joint: Record) -> bool:
     """End a row. Fields may come in rows of their own, and are judged when each has come once."""
     row, joint["in_row"] = joint["in_row"], 0
     joint["awaited"] |= row
-    if joint["in_round"] & row:
+    first_field = joint["awaited"] & -joint["awaited"]
+    if row & (joint["in_round"] | first_field) and joint["in_round"]:
         joint["broken_rounds"] += 1
         if joint["broken_rounds"] >= ABSENT_ROUNDS:
             joint["awaited"] = joint["in_round"] | row
@@ -114,7 +117,7 @@ def observe(joint: Record) -> float:
     if joint["count"] >= WARM_UP:
         for view in (COMBINATION, PAIR):
             nats = extremes.ratio_nats(joint["extremes"][view], measures[view]) - DISCOUNT
-            if nats > score and joint["extremes"][view]["count"] >= WARM_UP // 2:
+            if nats > score and joint["extremes"][view]["count"] >= WARM_UP // 3:
                 score, joint["view"] = nats, view
         if joint["view"] == PAIR:
             joint["usual"] = loneliest
@@ -122,8 +125,7 @@ def observe(joint: Record) -> float:
             nats, usual = patterns.order_nats(joint["regimes"], before, point, joint["noise"])
             if nats > score:
                 score, joint["view"], joint["usual"] = nats, SEQUENCE, usual
-    joint["noise"] = (joint["noise"] or jump) * (1.02 if jump > joint["noise"] else 1 / 1.02)
-    joint["noise"] = max(joint["noise"], 1e-3)
+    joint["noise"] = patterns.follow_median(joint["noise"], jump)
     return score
 
 
@@ -164,7 +166,7 @@ def learn(joint: Record) -> None:
         _choose_partners(joint)
     if count > WARM_UP // 4:  # by now the deviations have settled
         for view in (COMBINATION, PAIR):
-            if joint["measures"][view] > 0:
+            if joint["measures"][view] > 0 and count > WARM_UP // 2:  # and the clusters
                 extremes.learn(joint["extremes"][view], joint["measures"][view], 0, HALVINGS / 8)
         distance = joint["measures"][COMBINATION] if joint["cluster"] >= 0 else math.inf
         regimes.learn(joint["regimes"], joint["points"][1], joint["cluster"], distance, HALVINGS)

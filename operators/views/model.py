@@ -21,10 +21,14 @@ from operators.views import (
 )
 
 WARM_UP = 150  # readings
+FIRST_LOOK = 16  # readings that only say where the series lies
+GARBAGE_SIGMAS = 100.0
+MAX_GARBAGE = 2
+PROBATION = 200  # readings
 RELEARN = 48  # readings before a view that was started afresh is used
 DENSITIES = 2  # LEVEL and STEP have an LR-KDE each
-WAITS = (0, 0, 2, 10, 10, 4)  # for each view, about the readings that it smooths over
-RANK_EDGE = 1.0  # three deviations of the rank of independent readings
+WAITS = (0, 0, 2, 10, 48, 16)  # readings, for each view: longer than a fault takes to show in it
+RANK_EDGE = 0.75  # over two deviations of the rank of independent readings
 HALF_LIFE_WINDOWS = 5.0  # of extremes, which are too rare to judge from one window
 LESSON_WINDOWS = 0.25
 # Normal errors span about 4 of their middle two sigmas. A heavy tail spans more than this.
@@ -37,10 +41,16 @@ VIEWS = np.dtype(
         ("origin", "f8"),  # the first reading, which the others are measured from
         ("last", "f8"),
         ("resolution", "f8"),  # the smallest change seen
+        ("noise", "f8"),  # the median change
         ("rank", "f8"),
         ("spread", "f8"),
         ("lessons", "f8"),  # a faded count of the incidents that the series has learned from
         ("peak_margin", "f8"),  # since the last reading outside an incident
+        ("peak_square", "f8"),
+        ("off_sequence", "i8"),  # readings for which a wrong regime may still go on
+        ("garbage", "i8"),  # readings left out in warm-up
+        ("torn", "i8"),  # readings until the shape no longer spans a gap
+        ("probation", "f8"),  # 1 when the model has just been moved, falling to 0
         ("disturbed", "i8"),  # whether the last reading was an outlier
         # Of the reading in hand:
         ("x", "f8"),
@@ -79,6 +89,18 @@ def is_wild(views: Record) -> bool:
 
 
 @step
+def is_early_garbage(views: Record) -> bool:
+    """Whether a reading in warm-up is so far out that only the density should see it."""
+    if not FIRST_LOOK <= views["count"] < WARM_UP or views["garbage"] >= MAX_GARBAGE:
+        return False
+    gauge = views["gauges"][LEVEL]
+    sigma = 0.5 * (gauge["first"][0] + gauge["first"][1])
+    garbage = 0 < GARBAGE_SIGMAS * sigma < abs(views["origin"] + views["x"] - gauge["median"])
+    views["garbage"] += garbage
+    return garbage
+
+
+@step
 def residual(views: Record) -> float:
     return views["x"] - forecast.baseline(views["forecast"])
 
@@ -92,10 +114,12 @@ def learn(
     views["age"] += gap
     count, measures = views["count"], views["measures"]
     windows = min(max(cadence / window, 1e-7), 0.1)  # that this reading takes up
+    views["probation"] = max(views["probation"] - 1 / PROBATION, 0.0)
     views["lessons"] *= 1 - windows / LESSON_WINDOWS
     for view in range(SHAPE + 1 if in_order else 1):
         seen = views["extremes"][view]
-        if not outlier:
+        # Until shapes have formed, every one is far from the others.
+        if not outlier and (view != SHAPE or count > WARM_UP):
             extremes.learn(
                 seen, measures[view], WAITS[view], windows * math.log(2) / HALF_LIFE_WINDOWS
             )
@@ -113,13 +137,17 @@ def learn(
     if not in_order:
         return
 
-    forecast.learn(views["forecast"], views["x"], cadence)
+    views["noise"] = patterns.follow_median(views["noise"], change)
+    held = extremes.hold_near(views["extremes"][LEVEL], views["x"], extremes.TAUGHT_RANGES)
+    forecast.learn(views["forecast"], held, cadence)
     if not outlier and views["extremes"][STEP]["count"] > RELEARN:
         chance.learn(views["chance"], views["z"], views["square"])
     if outlier and views["view"] >= SHAPE:
         return
     halvings = max(windows, 1e-5)  # single-precision counts cannot grow without end
-    if count % 2 == 0:
+    seen = views["extremes"][SHAPE]
+    familiar = seen["count"] < WARM_UP or measures[SHAPE] <= seen["high"]
+    if count % 2 == 0 and familiar and not views["torn"]:
         distance = measures[SHAPE] if views["cluster"] >= 0 else math.inf
         regimes.learn(views["shapes"], views["shape"], views["cluster"], distance, 4 * halvings)
     point = views["regime_points"][1]
@@ -189,9 +217,11 @@ def recover(views: Record, teach: bool) -> None:
 
 @step
 def _relearn_residuals(views: Record) -> None:
+    views["probation"] = 1.0
     forecast.refit(views["forecast"])
     chance.restart(views["chance"])
     views["spread"] = abs(views["measures"][STEP])
+    views["forecast"]["mean"] = 0.0
     for view in (STEP, MEAN, SPREAD):
         views["extremes"][view]["count"] = 0
     lrkde.clear(views["densities"][STEP])
@@ -205,7 +235,7 @@ def accept(views: Record, offset: float, widening: float, same_spread: bool) -> 
     chance.move(views["gauges"][LEVEL], offset, widening)
     lrkde.clear(views["densities"][LEVEL])
     views["extremes"][RANK]["count"] = views["extremes"][SHAPE]["count"] = 0
-    views["rank"], views["disturbed"] = 0.0, False
+    views["rank"], views["disturbed"], views["probation"] = 0.0, False, 1.0
     recover(views, False)
     if not same_spread:
         _relearn_residuals(views)
@@ -213,8 +243,19 @@ def accept(views: Record, offset: float, widening: float, same_spread: bool) -> 
 
 @step
 def restart(views: Record) -> None:
-    accept(views, 0.0, 0.0, False)
-    views["count"] = views["extremes"][LEVEL]["count"] = 0
+    accept(views, 0.0, 0.0, True)
+    views["count"] = views["garbage"] = 0
+    settle(views)
+
+
+@step
+def settle(views: Record) -> None:
+    """Start from the median of the first readings, as the very first are often rubbish."""
+    views["origin"] = views["gauges"][LEVEL]["median"]
+    views["noise"] = views["last"] = views["rank"] = views["extremes"][LEVEL]["count"] = 0
+    views["extremes"][RANK]["count"] = 0
+    _relearn_residuals(views)
+    views["probation"] = 0.0
     views["resolution"] = views["regime_unit"] = views["spread"] = views["lessons"] = 0.0
     forecast.clear(views["forecast"])
     regimes.clear(views["shapes"])

@@ -19,6 +19,14 @@ MIN_STAY = 3.0  # mean readings in a regime; anything briefer is a spike
 
 
 @step
+def follow_median(median: float, distance: float) -> float:
+    """A running median of the distances that are not 0."""
+    if distance == 0:
+        return median
+    return (median or distance) * (1.05 if distance > median else 1 / 1.05)
+
+
+@step
 def _distance(model: Record, cluster: int, point: NDArray[np.float32]) -> float:
     squared = 0.0
     for dimension in range(len(point)):

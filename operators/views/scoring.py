@@ -31,6 +31,8 @@ from operators.views.model import DENSITIES, RELEARN, WARM_UP, is_ready, is_wild
 
 SCALAR_VIEWS = (LEVEL, STEP, MEAN, RANK, SPREAD)
 SLOW = 1 / 16  # the weight of the newest reading in rank and spread
+TEAR_CADENCES = 6.0
+CYCLE_PRECISION = 0.01  # of the range: no profile is more exact
 GAP_CADENCES = 1.5  # a longer wait for a reading widens its forecast
 
 # Novelty, in nats. At one reading in five minutes, the default limit is 9.06.
@@ -43,10 +45,12 @@ BETWEEN_DISCOUNT = 8.0  # for a level that is its own witness
 # A wild series must go further, and further again in the views that every burst moves.
 WILD_DISCOUNT = 1.0
 WILD_BURST_DISCOUNT = 2.0
+PROBATION_NATS = 8.0  # so must one whose model has just been moved
 WILD_PACE = 0.3  # chance does not hold it back, so a fast one gets little allowance for its pace
 
 QUIET = 6.0  # a squared deviate that no setting reports, so that novelty need not be worked out
 JUMP = 6.0  # sigmas of the forecast error, between one regime and another
+MAX_STAY = 64  # readings; a wrong order is not over until a right step comes, or this many
 CERTAIN = 25.0  # nats; above this a score only ranks, and grows as a square root
 
 # An incident lasts while a view stays beyond its range, or near the edge and beyond chance.
@@ -73,7 +77,8 @@ def _rank(views: Record) -> float:
 def _least_sigma(views: Record) -> float:
     """A rounded series is allowed its steps. A constant one has no scale but its own size."""
     if views["resolution"] > 0:
-        return chance.RESOLUTION_SIGMA * views["resolution"]
+        cyclic = views["forecast"]["daily"]["trust"] * chance.width(views["gauges"][LEVEL])
+        return max(chance.RESOLUTION_SIGMA * views["resolution"], CYCLE_PRECISION * cyclic)
     return min(5e-4 * abs(views["origin"]) or math.inf, abs(views["x"]) / 16)
 
 
@@ -84,8 +89,9 @@ def _measure(views: Record, gap_cadences: float) -> None:
     error = away - forecast.next_residual(ahead)
     if views["disturbed"] and abs(away - ahead["carry"]) < abs(error):
         error = away - ahead["carry"]  # a return to normal is no surprise
-    if forecast.wanders(ahead) and abs(error + ahead["moved"]) < abs(error):
-        error += ahead["moved"]  # a profile has stepped to its next bin, and the series has not
+    stepped = error + min(ahead["persistence"], 1.0) * ahead["moved"]
+    if ahead["persistence"] > 0.8 and abs(stepped) < abs(error):
+        error = stepped  # a profile has stepped to its next bin, and the series has not
     if gap_cadences > GAP_CADENCES:
         # Between a random walk's square root and a trend's straight line.
         error /= 1 + min(ahead["persistence"], 1.0) ** 2 * (gap_cadences**0.75 - 1)
@@ -109,6 +115,7 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
     """The nats of the most novel view. Also sets `view`, `holds` and `peak_margin`."""
     wild, wanders = is_wild(views), forecast.wanders(views["forecast"])
     allowance = WILD_PACE * pace - WILD_DISCOUNT - math.log1p(views["lessons"]) if wild else pace
+    allowance -= PROBATION_NATS * views["probation"]
     opening_margin = (limit - allowance - EDGE_NATS) / RANGE_NATS
     hold = max(opening_margin / 2, WILD_HOLD_MARGIN if wild else HOLD_MARGIN)
     best = -math.inf
@@ -149,7 +156,9 @@ def _pattern(views: Record, gap_cadences: float, pace: float) -> tuple[float, in
         shape[i] = shape[i + 1]
     shape[len(shape) - 1] = min(max((x - lowest) / unit, -0.1), 1.1)
     views["cluster"], distance = regimes.nearest(views["shapes"], shape)
-    distance = views["measures"][SHAPE] = distance if views["cluster"] >= 0 else 0.0
+    views["torn"] = len(shape) if gap_cadences > TEAR_CADENCES else max(views["torn"] - 1, 0)
+    whole = views["cluster"] >= 0 and not views["torn"]
+    distance = views["measures"][SHAPE] = distance if whole else 0.0
     seen = views["extremes"][SHAPE]
     nats, view = 0.0, SHAPE
     if seen["count"] >= WARM_UP and distance > 0.8 * seen["high"]:
@@ -159,11 +168,14 @@ def _pattern(views: Record, gap_cadences: float, pace: float) -> tuple[float, in
     views["regime_unit"] = views["regime_unit"] or abs(x)
     regime_unit = views["regime_unit"] or 1.0
     points[1, 0] = min(max(x / regime_unit, -1e12), 1e12)
-    noise = max(steps[0], steps[1], 0.1 * views["resolution"])
+    views["off_sequence"] = max(views["off_sequence"] - 1, 0)
+    # Readings with no noise change only by jumps, and their forecast errors are next to nothing.
+    noise = min(views["noise"], max(steps[0], steps[1], 0.1 * views["resolution"]))
     if abs(x - views["last"]) > JUMP * noise and gap_cadences < GAP_CADENCES and is_ready(views):
         surprise, views["usual_regime"] = patterns.order_nats(
             views["levels"], points[0], points[1], noise / regime_unit
         )
+        views["off_sequence"] = MAX_STAY if surprise > 0 else 0
         if surprise > 0 and surprise + pace > nats:
             nats, view = surprise + pace, ORDER
         # Where jumps are usual, chance explains this one too, but not its landing between regimes.
@@ -192,7 +204,7 @@ def observe(
     views["x"] = views["measures"][LEVEL] = value - views["origin"]
     views["view"], views["holds"] = LEVEL, False
     if not in_incident:
-        views["peak_margin"] = 0.0
+        views["peak_margin"] = views["peak_square"] = 0.0
     least_sigma, samples = _least_sigma(views), views["extremes"][STEP]["count"]
     square = views["z"] = 0.0
     if in_order:
@@ -205,6 +217,7 @@ def observe(
         square = max(square, chance.sigmas(views["gauges"][LEVEL], value, least_sigma) ** 2)
         samples = views["extremes"][LEVEL]["count"]
     square = views["square"] = min(square, 1e300)
+    views["peak_square"] = max(views["peak_square"], square)
 
     score = 0.25 * min(square, QUIET)
     if square > QUIET or in_incident:
