@@ -5,11 +5,11 @@ import numpy as np
 from operators import drift, incidents
 from operators.incidents import DRIFT, INCIDENT, NONE, TRANSITION
 from operators.jit import Record, step
-from operators.rules import MUTED, WATCHED, is_wanted, threshold
+from operators.rules import MUTED, WATCHED, is_wanted, pace, threshold
 from operators.views import joint
 from operators.views.joint import JOINT, SEQUENCE
 
-HOLD_NATS = 5.0  # an incident lasts while the score stays above this
+HOLD_NATS = 4.0  # an incident lasts while the score stays this near to the limit
 CONFIRMING_ROUNDS = 4  # that a field which looks odd by itself is given to say so itself
 HABIT = 8.0  # a key that has had this many incidents lately learns from them
 HABIT_ROUNDS = 10_000
@@ -37,14 +37,14 @@ def watch(
     model, incident, now = group["joint"], group["incident"], outbox["now"]
     if muted == MUTED or not joint.round_is_complete(model):
         return 0.0
-    score, limit = joint.observe(model), threshold(rule, cadence)
+    score, limit = joint.observe(model, pace(cadence)), threshold(rule, cadence)
     now["time"], now["score"] = time, score
     watched = muted == WATCHED and not field_in_incident
     alarming = watched and score >= limit
     group["alarming_run"] = group["alarming_run"] + 1 if alarming else 0
     frozen = model["count"] >= max(rule["freeze_after"], joint.WARM_UP)
 
-    if alarming or (incident["kind"] != NONE and watched and score > HOLD_NATS):
+    if alarming or (incident["kind"] != NONE and watched and score > limit - HOLD_NATS):
         joint.explain(model, now)
         patient = field_score > 0.5 * limit and model["view"] != SEQUENCE
         if incident["kind"] != NONE:
@@ -58,7 +58,9 @@ def watch(
             joint.restart(model)
         for place in range(len(now["culprits"])):
             now["culprits"][place] = 0
-    elif incident["kind"] != NONE and incidents.settled(incident, rule):
+    elif (
+        incident["kind"] != NONE and incidents.settled(incident, rule) and not model["off_sequence"]
+    ):
         incidents.end(incident, outbox)
 
     strange = alarming or incident["kind"] != NONE

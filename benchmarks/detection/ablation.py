@@ -11,7 +11,7 @@ def remove(part: str) -> None:
     if part in VIEWS:
         scoring.SCALAR_VIEWS = tuple(view for name, view in VIEWS.items() if name != part)
     elif part == "shape":
-        extremes.ratio_nats = step(lambda seen, value: 0.0)
+        extremes.ratio_nats = step(lambda seen, value, pace: 0.0)
     elif part == "order":
         scoring.JUMP = float("inf")
     elif part == "cycles":

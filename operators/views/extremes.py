@@ -11,6 +11,8 @@ from operators.jit import Record, step
 
 TAUGHT_SHARE = 0.9  # of the way to an incident's peak, so that the same peak is reported again
 TAUGHT_RANGES = 2.0  # at most, so that garbage cannot blind a series
+DISTANCE_DISCOUNT = 4.0  # nats: the default limit is then about 1.5 times the highest distance
+DISTANCE_PACE = 0.7  # of the allowance for a fast series
 
 EXTREMES = np.dtype(
     [
@@ -41,11 +43,12 @@ def margin(extremes: Record, value: float, least_range: float) -> float:
 
 
 @step
-def ratio_nats(extremes: Record, value: float) -> float:
+def ratio_nats(extremes: Record, value: float, pace: float) -> float:
     """For a distance: −ln of its chance, if its tail is exponential through the highest seen."""
     if extremes["high"] <= 0:
         return 0.0
-    return math.log(min(extremes["count"] + 1, 10_000)) * value / extremes["high"]
+    nats = math.log(min(extremes["count"] + 1, 10_000)) * value / extremes["high"]
+    return nats - DISTANCE_DISCOUNT + DISTANCE_PACE * pace
 
 
 @step

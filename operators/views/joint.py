@@ -20,8 +20,7 @@ MEMORY = 2000.0
 CLIP = 3.5  # deviations; beyond this a field is strange by itself
 MIN_CORRELATION = 0.7
 MIN_RESIDUAL = 0.01  # deviations, so that an exact copy may be rounded
-DISCOUNT = 4.0
-JUMP = 3.0  # median steps
+JUMP = 4.0  # median steps
 HALVINGS = 1 / 8192
 ABSENT_ROUNDS = 256  # after which a round no longer waits for a field
 
@@ -34,6 +33,7 @@ JOINT = np.dtype(
         ("in_round", "i8"),
         ("awaited", "i8"),
         ("broken_rounds", "i8"),
+        ("off_sequence", "i8"),  # rounds for which a wrong regime may still go on
         ("noise", "f8"),  # median distance between one point and the next
         ("view", "i4"),  # of the round in hand, as are the next three
         ("cluster", "i4"),
@@ -93,7 +93,7 @@ def _residual_deviation(joint: Record, field: int) -> float:
 
 
 @step
-def observe(joint: Record) -> float:
+def observe(joint: Record, pace: float) -> float:
     """Score a complete round, in nats."""
     before, point, measures = joint["points"][0], joint["points"][1], joint["measures"]
     jump = 0.0
@@ -116,15 +116,17 @@ def observe(joint: Record) -> float:
     score, joint["view"], joint["usual"] = 0.0, COMBINATION, joint["cluster"]
     if joint["count"] >= WARM_UP:
         for view in (COMBINATION, PAIR):
-            nats = extremes.ratio_nats(joint["extremes"][view], measures[view]) - DISCOUNT
+            nats = extremes.ratio_nats(joint["extremes"][view], measures[view], pace)
             if nats > score and joint["extremes"][view]["count"] >= WARM_UP // 3:
                 score, joint["view"] = nats, view
         if joint["view"] == PAIR:
             joint["usual"] = loneliest
+        joint["off_sequence"] = max(joint["off_sequence"] - 1, 0)
         if jump > JUMP * joint["noise"]:
             nats, usual = patterns.order_nats(joint["regimes"], before, point, joint["noise"])
-            if nats > score:
-                score, joint["view"], joint["usual"] = nats, SEQUENCE, usual
+            joint["off_sequence"] = patterns.MAX_STAY if nats > 0 else 0
+            if nats > 0 and nats + pace > score:
+                score, joint["view"], joint["usual"] = nats + pace, SEQUENCE, usual
     joint["noise"] = patterns.follow_median(joint["noise"], jump)
     return score
 

@@ -15,6 +15,7 @@ LEVELS = regimes.regimes_dtype(16, 1)
 NEAR = 0.3  # a cluster is part of a regime if it lies within this share of the jump from it
 NOISES = 6.0  # and within this many of the usual steps between readings
 MIN_DEPARTURES = 6.0  # from a regime, before its order is known
+MAX_STAY = 64  # readings; a wrong order is not over until a right step comes, or this many
 MIN_STAY = 3.0  # mean readings in a regime; anything briefer is a spike
 
 

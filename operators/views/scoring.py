@@ -40,7 +40,6 @@ EDGE_NATS = 8.56  # at the edge of a view's range
 RANGE_NATS = 25.0  # more for a whole range beyond it: the limit is then 2% beyond
 DENSITY_DISCOUNT = 1.5  # for there being several views
 CHANCE_DISCOUNT = 1.0  # and several tests of chance
-SHAPE_DISCOUNT = 4.0
 BETWEEN_DISCOUNT = 8.0  # for a level that is its own witness
 # A wild series must go further, and further again in the views that every burst moves.
 WILD_DISCOUNT = 1.0
@@ -50,7 +49,6 @@ WILD_PACE = 0.3  # chance does not hold it back, so a fast one gets little allow
 
 QUIET = 6.0  # a squared deviate that no setting reports, so that novelty need not be worked out
 JUMP = 6.0  # sigmas of the forecast error, between one regime and another
-MAX_STAY = 64  # readings; a wrong order is not over until a right step comes, or this many
 CERTAIN = 25.0  # nats; above this a score only ranks, and grows as a square root
 
 # An incident lasts while a view stays beyond its range, or near the edge and beyond chance.
@@ -162,7 +160,7 @@ def _pattern(views: Record, gap_cadences: float, pace: float) -> tuple[float, in
     seen = views["extremes"][SHAPE]
     nats, view = 0.0, SHAPE
     if seen["count"] >= WARM_UP and distance > 0.8 * seen["high"]:
-        nats = extremes.ratio_nats(seen, distance) - SHAPE_DISCOUNT
+        nats = extremes.ratio_nats(seen, distance, pace)
 
     points, steps = views["regime_points"], views["gauges"][STEP]["first"]
     views["regime_unit"] = views["regime_unit"] or abs(x)
@@ -175,7 +173,7 @@ def _pattern(views: Record, gap_cadences: float, pace: float) -> tuple[float, in
         surprise, views["usual_regime"] = patterns.order_nats(
             views["levels"], points[0], points[1], noise / regime_unit
         )
-        views["off_sequence"] = MAX_STAY if surprise > 0 else 0
+        views["off_sequence"] = patterns.MAX_STAY if surprise > 0 else 0
         if surprise > 0 and surprise + pace > nats:
             nats, view = surprise + pace, ORDER
         # Where jumps are usual, chance explains this one too, but not its landing between regimes.
