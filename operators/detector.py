@@ -237,13 +237,16 @@ class Detector:
         pipeline.look(self._table.series.records, slots, statuses)
         return statuses
 
-    def inspect(self, key: str) -> dict[str, Any]:
-        """What is known of a key, as `oddwatch inspect --json` prints it."""
+    def inspect(self, key: str, *, brief: bool = False) -> dict[str, Any]:
+        """What is known of a key, as `oddwatch inspect` prints it. `brief` omits its models."""
         table, slot, fields = self._table, self.slot(key), self.fields(key)
         own = table.keys.records[slot : slot + 1]
         records = [table.series.records[at : at + 1] for at in table.series_of[slot]]
+        known = inspection.standing(key, fields, own[0], [each[0] for each in records])
+        if brief:
+            return known
         rules = table.rulebook.rules[table.series.index["rule"][table.series_of[slot]]]
-        return inspection.describe(key, fields, own, records, rules, self.latest(key))
+        return known | inspection.models(key, fields, own, records, rules, self.latest(key))
 
     def open_incidents(self, key: str) -> list[tuple[str | None, str, float, float]]:
         """The field, kind, start and peak score so far of each of the key's open incidents."""

@@ -25,7 +25,19 @@ RARE_SHARE = 0.005  # a lighter cluster counts toward the nearest regime, and do
 CLEAR_SPREADS = 2.5  # a gap of this many summed spreads parts two regimes; even slices have 1.7
 
 
-def describe(
+def standing(key: str, fields: list[str], own: Record, series: list[Record]) -> dict[str, Any]:
+    ready = all(model.is_ready(record["views"]) for record in series)
+    return {
+        "schema": events.SCHEMA,
+        "key": key,
+        "time": events.iso_time(float(own["silence"]["clock"]["time"])),
+        "state": "ready" if ready else "warming_up",
+        "fields": fields,
+        "open_incidents": _open_events(key, fields, own, series),
+    }
+
+
+def models(
     key: str,
     fields: list[str],
     own: NDArray[np.void],
@@ -35,10 +47,6 @@ def describe(
 ) -> dict[str, Any]:
     """`own` holds the key's one record. The other arguments have an entry for each field."""
     return {
-        "schema": events.SCHEMA,
-        "key": key,
-        "time": events.iso_time(float(own[0]["silence"]["clock"]["time"])),
-        "open_incidents": _open_events(key, fields, own[0], [each[0] for each in series]),
         "series": [
             _series(key, *parts) for parts in zip(fields, series, rules, statuses, strict=True)
         ],
@@ -84,11 +92,11 @@ def _series(
 
 def _together(fields: list[str], records: NDArray[np.void]) -> dict[str, Any] | None:
     """The regimes of the fields as one vector, for the one key in `records`."""
-    models = records["group"]["joint"]
-    together, count = models[0], int(models[0]["fields"])
+    joints = records["group"]["joint"]
+    together, count = joints[0], int(joints[0]["fields"])
     if count < 2:
         return None
-    chain = _chain(models["regimes"], together["mean"][:count], together["deviation"][:count])
+    chain = _chain(joints["regimes"], together["mean"][:count], together["deviation"][:count])
     for regime in chain["regimes"]:
         regime["centre"] = dict(zip(fields, regime["centre"], strict=False))
         del regime["spread"]  # a distance across fields has no unit
@@ -125,9 +133,9 @@ def _warm_up(learned: int, needed: int) -> dict[str, int]:
     return {"learned": min(int(learned), needed), "needed": needed}
 
 
-def _chain(models: NDArray[np.void], origin: Floats, unit: Floats) -> dict[str, Any]:
+def _chain(records: NDArray[np.void], origin: Floats, unit: Floats) -> dict[str, Any]:
     """The one TRACDS model in an array. Regimes count from 1, in the order of their centres."""
-    record = models[0]
+    record = records[0]
     size, current = int(regimes.cluster_count(record)), int(regimes.current(record))
     weights = record["weights"][:size].astype(float)
     if not weights.sum() > 0:

@@ -39,18 +39,18 @@ def inspect(
 
     deployment = Deployment(worker, threading.Event())
     if key is None:
-        rows = (fleet.ranking if rank else fleet.listing)(fleet.states(deployment, match))
+        rows = (fleet.ranking if rank else fleet.listing)(fleet.shards(deployment, match))
     else:
         detector = deployment.restore(deployment.shard_of(key), key.__eq__)
         if key not in detector:
-            raise Failure(f"{worker.app_id} knows no key {key!r}. `oddwatch inspect` lists them.")
+            raise Failure(f"No key {key!r} is known. `oddwatch inspect` lists those that are.")
         rows = [detector.inspect(key)]
 
     show_status("")
     if not rows and rank:
         say(f"Nothing to rank: it takes {fleet.MIN_PEERS} keys with the same field, past warm-up.")
     elif not rows:
-        say(f"{worker.app_id} knows no keys{' yet' if match == '*' else ' that match'}.")
+        say("No key is known yet." if match == "*" else f"No key matches {match}.")
     elif not sys.stdout.isatty() if as_json is None else as_json:
         print_json(rows)
     elif key is not None:

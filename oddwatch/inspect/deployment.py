@@ -44,7 +44,8 @@ class Deployment:
         self.shards = self._layout.shards
 
     def shard_of(self, key: str) -> int:
-        return int(shards_of([key], self.shards)[0])
+        # An argument may hold bytes that are not UTF-8. No key does, so any shard will say so.
+        return int(shards_of([key.encode(errors="replace").decode()], self.shards)[0])
 
     def restore(self, number: int, wanted: Callable[[str], bool]) -> Detector:
         """The wanted keys of one shard."""

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import repeat
 from statistics import median
 from typing import Any
 
 from oddwatch.inspect.deployment import Deployment
 from oddwatch.terminal import show_status
-from operators import inspection
+from operators.detector import Detector
 from operators.tracds.dissimilarity import Behaviour, rank_unlike
 
 MIN_PEERS = 3  # of two keys that differ, neither is the odd one
@@ -16,27 +17,27 @@ MIN_PEERS = 3  # of two keys that differ, neither is the odd one
 Row = dict[str, Any]
 
 
-def states(deployment: Deployment, pattern: str) -> Iterator[bytes]:
-    """The dump of each key that matches. One shard is in memory at a time."""
+def shards(deployment: Deployment, pattern: str) -> Iterator[Detector]:
+    """The keys that match, a shard at a time, so that they need not all fit in memory."""
     for number in range(deployment.shards):
         show_status(f"Reading shard {number + 1} of {deployment.shards}.")
-        detector = deployment.restore(number, lambda key: fnmatchcase(key, pattern))
-        yield from map(detector.dump, detector.keys())
+        yield deployment.restore(number, lambda key: fnmatchcase(key, pattern))
 
 
-def listing(dumps: Iterable[bytes]) -> list[Row]:
+def listing(detectors: Iterable[Detector]) -> list[Row]:
     """Keys with open incidents come first."""
-    rows = map(inspection.glance, dumps)
+    rows = (detector.inspect(key, brief=True) for detector, key in _keys(detectors))
     return sorted(rows, key=lambda row: (not row["open_incidents"], row["key"]))
 
 
-def ranking(dumps: Iterable[bytes]) -> list[Row]:
+def ranking(detectors: Iterable[Detector]) -> list[Row]:
     """Each key by its most unusual field. A series' peers are those with the same field name."""
     by_field: dict[str, dict[str, Behaviour]] = defaultdict(dict)
-    for key, behaviours in map(inspection.behaviours, dumps):
-        for field, behaviour in behaviours.items():
-            by_field[field][key] = behaviour
-    rows = []
+    for detector, key in _keys(detectors):
+        for field, ready in zip(detector.fields(key), detector.latest(key)["ready"], strict=True):
+            if ready and (behaviour := detector.behaviour(key, field)):
+                by_field[field][key] = behaviour
+    rows: list[Row] = []
     for field, peers in by_field.items():
         if len(peers) < MIN_PEERS:
             continue
@@ -59,6 +60,11 @@ def ranking(dumps: Iterable[bytes]) -> list[Row]:
     for row in rows:
         worst.setdefault(row["key"], row)
     return list(worst.values())
+
+
+def _keys(detectors: Iterable[Detector]) -> Iterator[tuple[Detector, str]]:
+    for detector in detectors:
+        yield from zip(repeat(detector), detector.keys())
 
 
 def _mean(behaviour: Behaviour) -> float:

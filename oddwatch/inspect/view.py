@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from oddwatch.terminal import BARS, counted, printable
+from oddwatch.terminal import BARS, counted, printable, say
 from operators.reasons import span
 
 Plain = dict[str, Any]
@@ -19,7 +19,7 @@ Plain = dict[str, Any]
 LABEL_WIDTH = 12
 CURVE_WIDTH, CURVE_HEIGHT = 60, 3
 FAINT = 0.03  # of the moves out of a regime; rarer ones are left out
-NAME_WIDTH = 40
+COLUMN_WIDTH = 32  # a longer name juts out, and moves no other row
 
 
 def show_key(known: Plain) -> None:
@@ -35,10 +35,7 @@ def show_key(known: Plain) -> None:
     for series in known["series"]:
         _show_section(console, series["field"], _facts(series), _series(series, width))
     if together := known["together"]:
-        names = [
-            ", ".join(f"{field} {value:.4g}" for field, value in regime["centre"].items())
-            for regime in together["regimes"]
-        ]
+        names = _joint_names([regime["centre"] for regime in together["regimes"]])
         _show_section(console, "The fields together", _state(together), _chain(together, names))
 
 
@@ -68,12 +65,16 @@ def show_ranking(rows: Sequence[Plain]) -> None:
             for row in rows
         ],
     )
+    say("Unlikeness runs from 0 to 1, against the other keys that have the same field.")
 
 
 def _show_columns(headings: Sequence[str], rows: list[Sequence[str]]) -> None:
     """A line for each row, never wrapped or cut, which suits `grep` and any number of keys."""
     lines = [headings, *([printable(cell) for cell in row] for row in rows)]
-    widths = [min(max(map(cell_len, column)), NAME_WIDTH) for column in zip(*lines, strict=True)]
+    widths = [
+        max(width for width in map(cell_len, column) if width <= COLUMN_WIDTH)
+        for column in zip(*lines, strict=True)
+    ]
     for line in lines:
         cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip())
@@ -149,8 +150,16 @@ def _curve(density: Plain, scale: float, width: int) -> Text:
     return curve.append(left + middle.center(width - len(left) - len(right)) + right, "dim")
 
 
+def _joint_names(centres: list[dict[str, float]]) -> list[str]:
+    def rounded(field: str, value: float) -> str:
+        scale = float(np.ptp([centre[field] for centre in centres]))
+        return f"{field} {_number(value, scale or abs(value) / 10)}"
+
+    return [", ".join(rounded(*pair) for pair in centre.items()) for centre in centres]
+
+
 def _chain(chain: Plain, names: list[str]) -> Iterator[tuple[str, RenderableType]]:
-    if len(names) == 1:
+    if len(names) == 1 and chain["state"] == "ready":
         yield "Regimes", _text(f"only one, around {names[0]}")
     if len(names) < 2:
         return
