@@ -53,19 +53,19 @@ def measure_decoder() -> None:
     )
 
 
-def write_csv(path: Path, steps: int) -> None:
+def write_csv(path: Path, steps: int, keys: int = KEYS) -> None:
     with path.open("w") as file:
         file.write("sensor,time,value\n")
-        for step, values in enumerate(workload.series(KEYS, steps)):
+        for step, values in enumerate(workload.series(keys, steps)):
             moment = np.datetime64(int(workload.START) + step * workload.STEP_SECONDS, "s")
             row = f"sensor-{{}},{moment}Z,{{}}\n".format
-            file.writelines(map(row, range(KEYS), values.tolist()))
+            file.writelines(map(row, range(keys), values.tolist()))
 
 
-def replay_cost(path: Path) -> tuple[float, float]:
+def replay_cost(path: Path, *flags: str | Path) -> tuple[float, float]:
     """CPU seconds and peak MB of the whole command."""
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "oddwatch", "replay", path]
-    seconds, kilobytes = map(float, subprocess.check_output(command).split())
+    seconds, kilobytes = map(float, subprocess.check_output([*command, *flags]).split())
     return seconds, kilobytes / 1024
 
 

@@ -15,13 +15,18 @@ from confluent_kafka import (
     Message,
     TopicPartition,
 )
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
 
 from consumers import clients
 from consumers.errors import Failure
 from consumers.settings import WorkerSettings
-from oddwatch.terminal import say
+from oddwatch.terminal import printable, say
 
 Event = dict[str, Any]
+
+_STYLES = {"open": "bold red", "closed": "green"}
 
 
 class _Essentials(msgspec.Struct):
@@ -59,6 +64,20 @@ def read_events(
     except KafkaException as failure:
         cause = clients.explain(failure.args[0], worker, f"Read on the topic {topic}")
         raise Failure(f"Cannot read {topic}: {cause}") from None
+
+
+def show_events(events: list[Event]) -> None:
+    """For a terminal, where a reason seldom fits on the line that says when and where."""
+    console = Console()
+    for event in events:
+        heading = (
+            (f"{event['time'][:19].replace('T', ' ')} UTC  ", "dim"),
+            (f"{event['status']:<7} {event['kind']:<10} ", _STYLES.get(event["status"], "")),
+            (event["key"], "bold"),
+            (f" {event['field']}" if event["field"] else "", ""),
+        )
+        console.print(Text.assemble(*((printable(text), style) for text, style in heading)))
+        console.print(Padding(Text(printable(event["reason"])), (0, 0, 0, 4), expand=False))
 
 
 def _partitions(

@@ -38,7 +38,9 @@ with TemporaryDirectory() as folder, sync_playwright() as playwright:
     subprocess.run(replay, check=True)
 
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    tab = browser.new_page(viewport={"width": 1280, "height": 556}, device_scale_factor=1.5)
+    tab = browser.new_page(viewport={"width": 1280, "height": 900}, device_scale_factor=1.5)
     tab.goto(report.as_uri())
     tab.wait_for_selector(".timeline .main-svg")
-    tab.screenshot(path=Path(__file__).with_suffix(".png"))
+    bottom = tab.locator(".models").first.bounding_box()["y"]
+    clip = {"x": 0, "y": 0, "width": 1280, "height": bottom}
+    tab.screenshot(path=Path(__file__).with_suffix(".png"), clip=clip)

@@ -19,11 +19,13 @@ def tail(
     """Show the incidents so far, and follow new ones."""
     stop = stop_on_signals()
     from oddwatch.settings import load_settings
-    from oddwatch.tail import read_events
+    from oddwatch.tail import read_events, show_events
 
     worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker
     for events in read_events(worker, stop, history=not new, follow=follow):
         if not sys.stdout.isatty() if as_json is None else as_json:
             print_json(events)
+        elif sys.stdout.isatty():
+            show_events(events)
         else:
             print(*map(describe, events), sep="\n", flush=True)

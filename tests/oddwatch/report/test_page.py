@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import shutil
 import zlib
 
 import pytest
@@ -30,10 +29,8 @@ def report(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if not program:
-        pytest.skip("Install Chromium.")
+def browser(tool):
+    program = tool("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
