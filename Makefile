@@ -31,6 +31,7 @@ kafka: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.report
+	$(BIN)/python -m benchmarks.tracds
 
 dashboards: .venv/installed-dev
 	$(BIN)/python -m deploy.grafana

@@ -76,6 +76,8 @@ def rank_unlike(behaviours: Mapping[Name, Behaviour]) -> list[tuple[Name, float]
 
     Models that have counted nothing are left out, and so is one that has no peer.
     """
+    if not all(isinstance(model, Behaviour) for model in behaviours.values()):
+        raise ValueError("rank_unlike takes what `behaviour()` returns, for each name")
     models = [(name, model) for name, model in behaviours.items() if model]
     if len(models) < 2:
         return []

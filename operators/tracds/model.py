@@ -245,7 +245,8 @@ class TRACDS(Markov):
         if times.shape != rows.shape or not np.isfinite(times[rows]).all():
             raise ValueError(f"times must be {len(points)} finite numbers, one for each point")
         clock = np.fmax.accumulate(np.append(self._time, times[rows]))
-        halvings[rows] += np.nan_to_num(np.diff(clock) / self._options["half_life"])
+        with np.errstate(over="ignore"):
+            halvings[rows] += np.nan_to_num(np.diff(clock) / self._options["half_life"])
         return halvings, float(clock[-1])
 
     def _match(self, points: Floats, match: str | float) -> tuple[Ids, Floats]:

@@ -9,7 +9,7 @@ import pytest
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from oddwatch import TRACDS, TransitionChain
+from oddwatch import TRACDS, TransitionChain, rank_unlike
 from operators.tracds import regimes
 
 NAN = np.nan
@@ -184,6 +184,7 @@ def test_dissimilarity_sees_order_across_different_clusterings():
         (lambda m: m.score(stream()[:1]), "no transition"),
         (lambda m: m.find_clusters(stream(), "near"), "match"),
         (lambda m: m.dissimilarity(TRACDS()), "no transition"),
+        (lambda m: rank_unlike({"a": m, "b": m}), "behaviour"),
     ],
 )
 def test_a_wrong_call_names_its_fault_and_changes_nothing(call, cause):
