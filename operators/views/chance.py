@@ -28,6 +28,8 @@ MEMORY = 2000.0  # readings
 PRIOR = 100.0  # ideal readings that it starts from
 POWER_CLIP = 9.0
 ADAPTATION = 0.15  # the share of the excess that is allowed for; all of it would hide faults
+RESTING_POWER = 0.5  # a mean z² below this is that of a series which seldom moves
+SWITCH_POWERS = (1.0, 0.75)  # what it is taken to be for each span, so that one flip is no burst
 UNRULY = 0.8  # an excess
 DEFIANT = 12.0  # a squared deviate
 DEFIED = 0.005  # how often it is passed: several times the ideal
@@ -128,12 +130,16 @@ def _burst_sigmas(burst: float, span: float) -> float:
 def strongest(chance: Record, z: float, floor: float) -> float:
     """The largest squared deviate among this error and the runs and bursts that it would end."""
     best, clipped = z * z, min(max(z, -CLIP), CLIP)
+    power = 1 + chance["surplus"]
     for i in range(len(SPANS)):
         span = SPANS[i]
         run = chance["runs"][i] + (clipped - chance["runs"][i]) / span - chance["bias"]
         best = max(best, run * run * (2 * span - 1) / _excess(chance["run_power"][i]))
         burst = chance["bursts"][i] + (clipped * clipped - 1 - chance["bursts"][i]) / span
-        burst = (burst + 1) / (1 + max(chance["surplus"], 0.0)) - 1
+        if power < RESTING_POWER:  # for a switch, many flips are a burst, and resting is no lull
+            burst = max((burst + 1) / SWITCH_POWERS[i] - 1, 0.0)
+        else:
+            burst = (burst + 1) / max(power, 1.0) - 1
         burst /= math.sqrt(_excess(chance["burst_power"][i]))
         if burst * burst * (span - 0.5) > floor or burst < -0.5:
             best = max(best, _burst_sigmas(burst, span) ** 2)

@@ -181,3 +181,25 @@ def test_a_constant_that_changes(level):
     assert score(0.1, min_deviation=0.5) == 0
     if level == 20.0:
         assert score(70.0) > 3 * score(0.1)
+
+
+def test_a_switch_that_starts_to_chatter():
+    flips = np.random.default_rng(0).random(4000) < 0.01
+    flips[3000:3100:3] = True
+    assert len(opened(detect(np.cumsum(flips) % 2.0), 3000, 3150)) == 1
+
+
+def test_pulses_that_come_far_more_often():
+    values = 20.0 * (np.arange(4000) % 100 == 0)
+    values[3000:3200:5] = 20.0
+    assert len(opened(detect(values), 3000, 3300)) == 1
+
+
+def test_fields_that_step_in_the_wrong_order_together():
+    order = np.array([0, 1, 2, 3] * 50 + [0, 2, 1, 3] + [0, 1, 2, 3] * 5)
+    values = {
+        "a": stages(order % 2, 15),
+        "b": stages(order // 2, 15) + 0.3 * noise(15 * len(order), 1),
+    }
+    (event,) = opened(detect(values), 3000, 3100)
+    assert (event["kind"], event["field"]) == ("transition", None)
