@@ -7,7 +7,12 @@ const KIND_COLOURS = {
 const COLUMNS = 1200; // of a timeline, beyond which neighbouring points are drawn as one
 const MARKED = 300; // incidents in view, the strongest first
 const GAP_STEPS = 8; // a longer wait between readings breaks the line
+const STRAYS = 10; // points at each end of a series that may be left out of view
 const FAINT = 0.03; // of the moves out of a regime; rarer ones get no arrow
+
+const longestRun = (points) => points.reduce((most, { count }) => Math.max(most, count), 1);
+// An axis from the lowest double to the highest would overflow.
+const drawable = (value) => value && Math.min(Math.max(value, -1e100), 1e100);
 
 function plot(box, traces, layout) {
   const common = {
@@ -20,12 +25,29 @@ function plot(box, traces, layout) {
 }
 
 /** A series' packed columns as a list of points, each a run of `count` readings. */
-function unpackPoints({ count, step_ms, length_ms, least, most, low, high, score }) {
+function unpackPoints({ count, step_ms, length_ms, least, most, low, high, score }, cadenceMs) {
   let start = 0;
-  return count.map((_, i) => ({
+  const points = count.map((_, i) => ({
     start: (start += step_ms[i]), end: start + length_ms[i], count: count[i],
     least: least[i], most: most[i], low: low[i], high: high[i], score: score[i],
   }));
+  // A run that spans a silence or a stray timestamp is drawn at one end of it, and not across.
+  const middle = points[points.length >> 1].start;
+  for (const point of points) {
+    if (point.end - point.start <= GAP_STEPS * point.count * cadenceMs) continue;
+    point.start = point.end = point.start < middle ? point.end : point.start;
+  }
+  return points.sort((a, b) => a.start - b.start);
+}
+
+/** The first and last times, less a few stray ones that would squeeze the rest into a line. */
+function extent(points) {
+  const few = Math.min(STRAYS, points.length >> 4);
+  const first = points[few].start, last = points.at(-1 - few).end, reach = 10 * (last - first);
+  return [
+    points.find((point) => point.start >= first - reach).start,
+    points.findLast((point) => point.end <= last + reach).end,
+  ];
 }
 
 /** The points in a span and one beyond each end, merged to about one size that can be seen. */
@@ -33,10 +55,11 @@ function pointsInView(points, [from, to]) {
   const first = Math.max(points.findLastIndex((point) => point.start < from), 0);
   const beyond = points.findIndex((point) => point.start > to);
   const seen = points.slice(first, beyond < 0 ? points.length : beyond + 1);
-  const readings = seen.reduce((sum, { count }) => sum + count, 0);
-  const inRuns = seen.reduce((sum, { count }) => sum + (count > 1 ? count : 0), 0);
+  const inside = seen.slice(1, -1);
+  const readings = inside.reduce((sum, { count }) => sum + count, 0);
+  const inRuns = inside.reduce((sum, { count }) => sum + (count > 1 ? count : 0), 0);
   // Beside runs, the single readings around an incident would look like a change in the sensor.
-  const run = inRuns > 0.75 * readings ? seen.reduce((n, { count }) => Math.max(n, count), 1) : 1;
+  const run = inRuns > readings / 2 ? longestRun(inside) : 1;
   const size = readings > 3 * COLUMNS ? Math.max(run, readings / COLUMNS) : run;
   const widest = (to - from) / COLUMNS;
   const either = (choose, a, b) => (a === null || b === null ? (a ?? b) : choose(a, b));
@@ -82,13 +105,13 @@ function timelineTraces(points, cadenceMs) {
     const corners = parts.flatMap((part) => [...outline(part), null]);
     return {
       x: corners.map((corner) => corner && moment((corner[0].start + corner[0].end) / 2)),
-      y: corners.map((corner) => corner && corner[0][corner[1]]),
+      y: corners.map((corner) => corner && drawable(corner[0][corner[1]])),
       mode: "lines", hoverinfo: "skip", showlegend: false,
     };
   };
   const edge = (name) => (part) => part.filter((p) => p[name] !== null).map((p) => [p, name]);
   const area = (top, bottom) => (part) => [...edge(top)(part), ...edge(bottom)(part).reverse()];
-  const longest = points.reduce((n, { count }) => Math.max(n, count), 1);
+  const longest = longestRun(points.slice(1, -1));
   const dotted = new Set(parts.filter((part) => part.length === 1 || points.length < 200).flat());
   const line = { color: INK, width: longest > 1 ? 0.7 : 1 };
   return [
@@ -129,7 +152,7 @@ function drawTimeline(box, series, incidents, span) {
     // The value of a whole key's incident is that of the first field that it names.
     const own = marked.filter((each) => each.kind === kind && each.fields[0] === series.field);
     return {
-      x: own.map((each) => moment(each.from)), y: own.map((each) => each.value),
+      x: own.map((each) => moment(each.from)), y: own.map((each) => drawable(each.value)),
       name: `${kind} incident`, mode: "markers", hoverinfo: "skip", cliponaxis: false,
       marker: { symbol: "circle-open", size: 10, color, line: { width: 2 } },
     };
@@ -172,8 +195,8 @@ function drawTimeline(box, series, incidents, span) {
 
 function drawDensity(box, { x, density, modes, regions, quantiles }) {
   const scale = quantiles.p99 - quantiles.p01;
-  const height = (at) =>
-    density[x.reduce((best, node, i) => (Math.abs(node - at) < Math.abs(x[best] - at) ? i : best), 0)];
+  const nearer = (at) => (a, _, b) => (Math.abs(x[b] - at) < Math.abs(x[a] - at) ? b : a);
+  const height = (at) => density[x.reduce(nearer(at), 0)];
   // A few learned outliers would otherwise squeeze the body into one line.
   const range = scale > 0
     ? [Math.max(x[0], quantiles.p01 - scale / 2), Math.min(x.at(-1), quantiles.p99 + scale / 2)]

@@ -70,9 +70,12 @@ function listKeys(keys) {
 /** One key's page. Its timelines share a span of time, and only those in view are drawn. */
 class KeyPage {
   constructor(key, details) {
-    for (const series of details.series) series.points = unpackPoints(series.points);
-    const first = Math.min(...details.series.map(({ points }) => points[0].start));
-    const last = Math.max(...details.series.map(({ points }) => points.at(-1).end));
+    for (const series of details.series) {
+      series.points = unpackPoints(series.points, 1000 * series.cadence_seconds);
+    }
+    const ends = details.series.flatMap(({ points }) => extent(points));
+    const first = Math.min(...ends), last = Math.max(...ends);
+    const strays = details.series.some(({ points: p }) => p[0].end < first || p.at(-1).end > last);
     this.incidents = details.incidents.map((incident) => {
       const from = Date.parse(incident.start);
       const to = incident.seconds === null ? Math.max(last, from) : from + 1000 * incident.seconds;
@@ -88,7 +91,8 @@ class KeyPage {
     const left = key.incidents - this.incidents.length;
     const facts = [
       counted(key.incidents, "incident") + (left ? ` (the ${whole(left)} weakest not shown)` : ""),
-      `${moment(first).slice(0, 19)} to ${moment(last).slice(0, 19)} UTC`,
+      `${moment(first).slice(0, 19)} to ${moment(last).slice(0, 19)} UTC` +
+        (strays ? " (a few stray times lie far outside)" : ""),
     ];
     const hint = quiet("Drag or click an incident to zoom in; double-click to zoom out");
     const named = new Set(this.incidents.flatMap((incident) => incident.fields));

@@ -96,6 +96,15 @@ def test_modes_and_transitions_are_drawn_and_every_key_opens(tab):
     expect(tab.locator(".timeline")).to_contain_text("warm-up")
 
 
+def test_a_stray_time_or_a_huge_value_does_not_spoil_the_chart(tab, tmp_path):
+    rows = [row for row in plant.rows() if row["sensor"] == "pump-0"]
+    rows[300]["time"], rows[700]["temperature"], rows[701]["temperature"] = 1e8, 1.7e308, -1.7e308
+    oddwatch("replay", plant.write(tmp_path / "a.jsonl", rows), "--report", tmp_path / "a.html")
+    tab.goto((tmp_path / "a.html").as_uri())
+    expect(tab.locator(".heading").first).to_contain_text("2026-01-01 00:00:00 to 2026-01-01 19:59")
+    expect(tab.locator(".timeline")).to_contain_text("12:00")
+
+
 def test_past_its_limits_it_keeps_the_worst_and_counts_the_rest(tmp_path, monkeypatch):
     monkeypatch.setattr(record, "MAX_INCIDENTS", 2)
     monkeypatch.setattr(page, "MAX_SERIES", 1)
