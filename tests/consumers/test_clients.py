@@ -2,7 +2,9 @@
 
 import json
 import time
+from base64 import b64decode, urlsafe_b64encode
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -88,24 +90,49 @@ def test_every_command_works_and_none_reveals_a_secret(
         assert secret[:7] not in everything
 
 
-@pytest.mark.parametrize(
-    ("listener", "properties"),
-    [
-        ("SASL", login("SCRAM-SHA-256", SCRAM_PASSWORD) | UNENCRYPTED),
-        ("SASLTLS", UNSIGNED | {"sasl.oauthbearer.config": "principal=root"}),
-    ],
-)
-def test_other_mechanisms_pass_through(secured, listener, properties):
-    assert clients.connect(settings(secured, listener, properties)).list_topics(timeout=10).brokers
+def test_sasl_works_without_tls(secured):
+    worker = settings(secured, "SASL", login("SCRAM-SHA-256", SCRAM_PASSWORD) | UNENCRYPTED)
+    assert clients.connect(worker).list_topics(timeout=10).brokers
 
 
-def test_a_refusal_is_quick_and_names_its_cause(secured):
-    oidc = {
+def oidc(port):
+    return OAUTH | {
         "sasl.oauthbearer.method": "oidc",
         "sasl.oauthbearer.client.id": "oddwatch",
         "sasl.oauthbearer.client.secret": "hunter2",
-        "sasl.oauthbearer.token.endpoint.url": f"http://127.0.0.1:{free_port()}/token",
+        "sasl.oauthbearer.token.endpoint.url": f"http://127.0.0.1:{port}/token",
     }
+
+
+def test_oauth_properties_pass_through(secured, capfd):
+    """A stand-in for the identity provider gives an unsigned token, which this broker accepts."""
+    parts = [{"alg": "none"}, {"sub": "root", "iat": time.time(), "exp": int(time.time()) + 3600}]
+    header, claims = (urlsafe_b64encode(json.dumps(p).encode()).decode().strip("=") for p in parts)
+    logins = []
+
+    class Provider(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            logins.append(self.headers["Authorization"].removeprefix("Basic "))
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"access_token": f"{header}.{claims}."}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Provider) as provider, ThreadPoolExecutor(1) as pool:
+        pool.submit(provider.serve_forever)
+        try:
+            worker = settings(secured, "SASLTLS", oidc(provider.server_port) | {"debug": "all"})
+            assert clients.connect(worker).list_topics(timeout=10).brokers
+        finally:
+            provider.shutdown()
+    assert b64decode(logins[0]) == b"oddwatch:hunter2"
+    printed = capfd.readouterr().err
+    assert "OAUTHBEARER" in printed
+    assert not [secret for secret in ("hunter2", logins[0], claims) if secret in printed]
+
+
+def test_a_refusal_is_quick_and_names_its_cause(secured):
     cases = [
         ("TLS", {"security.protocol": "SSL"}, "not trusted.*the system's store"),
         ("TLS", TLS | {"ssl.ca.location": "unknown-ca.pem"}, "not trusted.*unknown-ca.pem"),
@@ -116,7 +143,7 @@ def test_a_refusal_is_quick_and_names_its_cause(secured):
         ("SASLTLS", login("SCRAM-SHA-256", "hunter2"), "refused sasl.username or sasl.password"),
         ("SASL", login("SCRAM-SHA-512", "hunter2") | UNENCRYPTED, "only PLAIN,SCRAM-SHA-256"),
         ("TLS", login("PLAIN", "hunter2"), "takes no SASL"),
-        ("SASLTLS", OAUTH | oidc, "Failed to acquire SASL OAUTHBEARER token"),
+        ("SASLTLS", oidc(free_port()), "Failed to acquire SASL OAUTHBEARER token"),
         ("SASLTLS", UNSIGNED | {"sasl.oauthbearer.config": "principal=a hunter2"}, r"\*\*\*"),
     ]
     # Had it kept trying for all of connect_seconds, it would have been cancelled first.
