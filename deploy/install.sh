@@ -5,8 +5,12 @@ set -eu
 
 python3 -m venv --without-pip "$1"
 python3 -m pip --python "$1/bin/python" install --quiet --no-cache-dir .
-# Arrow's C++ headers and the libraries' own tests are never loaded.
-rm -rf "$1"/lib/python*/site-packages/pyarrow/include
-find "$1"/lib/python*/site-packages -type d -name tests -prune -exec rm -rf {} +
+(
+    # Never loaded: Arrow's headers and RPC, plotly's Jupyter parts, zstandard's fallback, tests.
+    cd "$1"/lib/python*/site-packages
+    rm -rf pyarrow/include pyarrow/*flight* zstandard/_cffi*
+    rm -rf plotly/labextension plotly/package_data/widgetbundle.js
+    find . -type d -name tests -prune -exec rm -rf {} +
+)
 "$1/bin/python" -P -c 'from operators.detector import compile_kernels; compile_kernels()'
 chmod -R a+rX "$1"

@@ -68,10 +68,14 @@ def test_the_images_install_works_read_only_and_compiles_nothing(bootstrap, tmp_
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
     variables = environment(installed / "kernels")
     command = ["sh", "deploy/install.sh", installed]
-    built = subprocess.check_output(command, cwd=source, env=variables, text=True)
+    subprocess.run(command, cwd=source, env=variables, check=True)
     shutil.rmtree(source)
 
     program = [*locked(installed), installed / "bin/oddwatch"]
+    variables["NUMBA_DUMP_BYTECODE"] = "1"  # of whatever is compiled
+    (tmp_path / "pump.csv").write_text("flow\n" + "1\n2\n4\n" * 100)
+    replay = [*program, "replay", "pump.csv", "--report", "report.html"]
+    replayed = subprocess.check_output(replay, cwd=tmp_path, env=variables, text=True)
     with Deployment(bootstrap, tmp_path) as deployment:
         name = deployment.input
         place = ["--bootstrap-servers", bootstrap, "--input", name]
@@ -86,6 +90,5 @@ def test_the_images_install_works_read_only_and_compiles_nothing(bootstrap, tmp_
             worker.terminate()
             output = worker.communicate(timeout=30)[0]
     assert worker.returncode == 0
-    for kernel in "pipeline.run", "pipeline.review", "pipeline.look", "summary._refit":
-        assert re.search(f"data saved to .*/{kernel}-", built)
-        assert re.search(f"data loaded from .*/{kernel}-", output)
+    assert "data loaded" in output
+    assert [line for line in (replayed + output).splitlines() if line[:7] != "[cache]"] == []
