@@ -61,7 +61,7 @@ class Process:
         routing, detecting = self._stages
         problems = [problem for stage in self._stages if (problem := stage.problem(now))]
         if now - self._answered_at > STALLED_SECONDS:
-            problems.append(f"Kafka has not answered for {now - self._answered_at:.0f} s")
+            problems.insert(0, f"Kafka has not answered for {now - self._answered_at:.0f} s")
         waiting = [f"waiting for the input {name}" for name in self._missing if not routing.inputs]
         waiting += [f"{each.name} is joining" for each in self._stages if not each.has_joined]
         if routing.unopened:
@@ -162,10 +162,10 @@ def _compile(stop: threading.Event) -> None:
     """Before joining a group, which would not wait. On a thread, so that a stop need not either."""
     failures: list[Exception] = []
     thread = _start("compile", [compile_kernels], failures, stop)
-    notice_at = time.monotonic() + 3
+    notice_at = time.process_time() + 3  # more than loading takes, however busy the machine
     while thread.is_alive() and not stop.is_set():
         thread.join(0.1)
-        if time.monotonic() > notice_at:
+        if time.process_time() > notice_at:
             log.info("Compiling the detector. Only the first start takes this long.")
             notice_at = float("inf")
     if failures:

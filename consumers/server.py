@@ -88,7 +88,7 @@ class Pages:
         causes = [cause for report in reports for cause in report.problems]
         if path == "/readyz":
             causes += [cause for report in reports for cause in report.waiting]
-        body = "".join(printable(cause) + "\n" for cause in causes or ["ok"])
+        body = "".join(printable(cause) + "\n" for cause in dict.fromkeys(causes or ["ok"]))
         return 503 if causes else 200, _TEXT, body.encode()
 
 

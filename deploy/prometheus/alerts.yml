@@ -10,6 +10,7 @@ groups:
             oddwatch_incident_open == 1
             or time() - oddwatch_incident_start_timestamp_seconds < 600
           )
+        keep_firing_for: 1m # while its shard moves to another worker
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.kind }} incident on {{ $labels.key }} {{ $labels.field }}"
