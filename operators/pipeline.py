@@ -12,7 +12,7 @@ from operators.jit import Record, kernel, step
 from operators.lrkde.model import quantile
 from operators.rules import muting
 from operators.series import watch
-from operators.views import LEVEL, RANK, findings, joint, model
+from operators.views import LEVEL, findings, joint, model
 
 OUTCOME = np.dtype([("score", "f8"), ("alert", "?"), ("in_incident", "?")], align=True)
 BAND = np.dtype([("score", "f8"), ("expected", "f8"), ("low", "f8"), ("high", "f8")])
@@ -96,8 +96,8 @@ def run(
             if (key["several_fields"] or cells > 1) and series["scored"]:
                 seen = series["views"]
                 joint.note(group["joint"], link["position"], seen["origin"] + seen["x"])
-                if seen["extremes"][RANK]["count"] == 0 and group["joint"]["count"] > 0:
-                    joint.restart(group["joint"])  # the field's own model has been moved
+                if model.has_just_moved(seen) and group["joint"]["count"] > 0:
+                    joint.restart(group["joint"])
             if len(bands):
                 band, now = bands[cell], outbox["now"]
                 band["score"] = series["score"] / LN10

@@ -78,6 +78,7 @@ def _accept(series: Record, outbox: Record) -> None:
         _announce_drift(series, outbox, LEVEL, level, level + offset)
     else:
         _announce_drift(series, outbox, SPREAD, usual, change["movement"])
+        offset = 0.0  # it is within the noise
     model.accept(seen, offset, max(widening, 1.0), same_spread)
 
 

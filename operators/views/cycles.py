@@ -16,6 +16,8 @@ CYCLE = np.dtype(
         ("height", "f8"),  # of the profile in that bin, above its mean
         ("slope", "f8"),
         ("trust", "f8"),  # 0 to 1
+        ("weight", "f8"),  # the trust that the last forecast used
+        ("reweighed", "f8"),  # how far a change in it moved that forecast
         ("swing", "f8"),  # what the profile says of the reading in hand
         ("place", "f8"),  # of that reading in its bin, 0 to 1
         ("usual_place", "f8"),
@@ -73,7 +75,9 @@ def predict(cycle: Record, local_time: float, bins: int, bin_seconds: float, cen
     swing = cycle["height"] + cycle["slope"] * (cycle["place"] - cycle["usual_place"])
     cycle["swing"] = swing
     # A swing larger than all the evidence so far is probably the echo of one anomaly.
-    return swing * cycle["trust"] if swing * swing < cycle["xx"] else 0.0
+    weight = cycle["trust"] if swing * swing < cycle["xx"] else 0.0
+    cycle["reweighed"], cycle["weight"] = swing * (weight - cycle["weight"]), weight
+    return swing * weight
 
 
 @step

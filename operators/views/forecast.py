@@ -46,7 +46,11 @@ def move_to(forecast: Record, local_time: float) -> None:
     before = forecast["daily_part"] + forecast["weekly_part"]
     forecast["daily_part"] = cycles.predict(forecast["daily"], local_time, 96, 900.0, True)
     forecast["weekly_part"] = cycles.predict(forecast["weekly"], local_time, 168, 3600.0, False)
-    forecast["moved"] = forecast["daily_part"] + forecast["weekly_part"] - before
+    # A profile that gains trust takes over a part of the residuals that are remembered.
+    reweighed = forecast["daily"]["reweighed"] + forecast["weekly"]["reweighed"]
+    forecast["last"] -= reweighed
+    forecast["mean"] -= reweighed
+    forecast["moved"] = forecast["daily_part"] + forecast["weekly_part"] - before - reweighed
 
 
 @step

@@ -30,7 +30,7 @@ DENSITIES = 2  # LEVEL and STEP have an LR-KDE each
 WAITS = (0, 0, 2, 10, 48, 16)  # readings, for each view: longer than a fault takes to show in it
 RANK_EDGE = 0.75  # over two deviations of the rank of independent readings
 HALF_LIFE_WINDOWS = 5.0  # of extremes, which are too rare to judge from one window
-LESSON_WINDOWS = 0.25
+LESSON_WINDOWS = 0.5
 # Normal errors span about 4 of their middle two sigmas. A heavy tail spans more than this.
 HEAVY = 6.0
 
@@ -89,6 +89,11 @@ def is_wild(views: Record) -> bool:
 
 
 @step
+def has_just_moved(views: Record) -> bool:
+    return views["count"] <= FIRST_LOOK or views["extremes"][RANK]["count"] == 0
+
+
+@step
 def is_early_garbage(views: Record) -> bool:
     """Whether a reading in warm-up is so far out that only the density should see it."""
     if not FIRST_LOOK <= views["count"] < WARM_UP or views["garbage"] >= MAX_GARBAGE:
@@ -125,6 +130,9 @@ def learn(
             )
             if view == RANK and seen["count"] == 1:
                 seen["low"], seen["high"] = -RANK_EDGE, RANK_EDGE
+            if view == SPREAD and seen["count"] <= RELEARN:  # its own mean is still starting up
+                seen["low"] = seen["high"] = measures[view]
+                extremes.discard(seen)
         if view < DENSITIES:
             density = views["densities"][view]
             origin = views["origin"] if view == LEVEL else 0.0
@@ -232,6 +240,7 @@ def accept(views: Record, offset: float, widening: float, same_spread: bool) -> 
     """Move the model to a series that has changed for good. Its cycles are kept."""
     forecast.lift(views["forecast"], offset)
     extremes.move(views["extremes"][LEVEL], offset, widening)
+    extremes.teach(views["extremes"][LEVEL])
     chance.move(views["gauges"][LEVEL], offset, widening)
     lrkde.clear(views["densities"][LEVEL])
     views["extremes"][RANK]["count"] = views["extremes"][SHAPE]["count"] = 0

@@ -27,7 +27,7 @@ from operators.views import (
     forecast,
     patterns,
 )
-from operators.views.model import DENSITIES, RELEARN, WARM_UP, is_ready, is_wild, residual
+from operators.views.model import DENSITIES, RELEARN, WAITS, WARM_UP, is_ready, is_wild, residual
 
 SCALAR_VIEWS = (LEVEL, STEP, MEAN, RANK, SPREAD)
 SLOW = 1 / 16  # the weight of the newest reading in rank and spread
@@ -39,12 +39,15 @@ GAP_CADENCES = 1.5  # a longer wait for a reading widens its forecast
 EDGE_NATS = 8.56  # at the edge of a view's range
 RANGE_NATS = 25.0  # more for a whole range beyond it: the limit is then 2% beyond
 DENSITY_DISCOUNT = 1.5  # for there being several views
-CHANCE_DISCOUNT = 1.0  # and several tests of chance
+CHANCE_DISCOUNT = 1.1  # and several tests of chance
 BETWEEN_DISCOUNT = 8.0  # for a level that is its own witness
 # A wild series must go further, and further again in the views that every burst moves.
 WILD_DISCOUNT = 1.0
 WILD_BURST_DISCOUNT = 2.0
 PROBATION_NATS = 8.0  # so must one whose model has just been moved
+# Until its daily cycle could be known, a slow change may be only the sun going round.
+UNSEEN_DAY_NATS = 10.0
+UNSEEN_DAYS = 2.0
 WILD_PACE = 0.3  # chance does not hold it back, so a fast one gets little allowance for its pace
 
 QUIET = 6.0  # a squared deviate that no setting reports, so that novelty need not be worked out
@@ -62,7 +65,7 @@ HOLD_NATS = 3.0  # below the limit
 def _rank(views: Record) -> float:
     """The log odds of a reading's rank, with ties counted half."""
     density, value = views["densities"][LEVEL], views["origin"] + views["x"]
-    tie = 0.01 * views["resolution"] if density["points"] else 0.0
+    tie = (0.01 * views["resolution"] or 1e-12 * abs(value) + 1e-50) if density["points"] else 0.0
     sides, below = 2 if tie else 1, 0.0
     for side in range(sides):
         below += lrkde.cdf(density, value + (2 * side - 1) * tie)
@@ -120,7 +123,11 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
     for view in SCALAR_VIEWS:
         seen, measure = views["extremes"][view], views["measures"][view]
         burst_ends = view == STEP and not wanders and abs(residual(views)) < 0.5 * abs(measure)
-        if seen["count"] < RELEARN or burst_ends or not (in_order or view == LEVEL):
+        if (
+            seen["count"] < RELEARN + 3 * WAITS[view]
+            or burst_ends
+            or not (in_order or view == LEVEL)
+        ):
             continue
         margin, surprise = _margin(views, view, least_sigma), 0.0
         if view < DENSITIES and lrkde.weight(views["densities"][view]) >= RELEARN:
@@ -129,6 +136,7 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
         nats = max(EDGE_NATS + RANGE_NATS * margin, surprise - DENSITY_DISCOUNT)
         of_changes = view in (STEP, SPREAD)
         nats -= WILD_BURST_DISCOUNT * (wild and of_changes)
+        nats -= UNSEEN_DAY_NATS * (views["age"] < UNSEEN_DAYS * 86400 and view != STEP)
         if nats > best:
             best, views["view"] = nats, view
         views["peak_margin"] = max(views["peak_margin"], margin)

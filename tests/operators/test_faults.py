@@ -203,3 +203,11 @@ def test_fields_that_step_in_the_wrong_order_together():
     }
     (event,) = opened(detect(values), 3000, 3100)
     assert (event["kind"], event["field"]) == ("transition", None)
+
+
+def test_a_counters_rate_is_held_against_the_other_fields():
+    values = pump()
+    values["flow"][2000:2050] = values["flow"][1000:1050]
+    values["flow"] = 1e6 + np.cumsum(values["flow"])
+    (event,) = [event for event in opened(detect(values), 2000, 2050) if event["field"] is None]
+    assert set(event["fields"]) == {"speed", "flow"}

@@ -115,3 +115,13 @@ def test_cycles_follow_the_time_zone_over_a_change_of_the_clocks():
     values = noise(len(at)) + 15.0 * ((local_hour >= 8) & (local_hour < 17))
     assert scored(values, at).alert[19 * DAY :].any()
     assert not scored(values, at, cycle_time_zone="Europe/Berlin").alert[19 * DAY :].any()
+
+
+@pytest.mark.parametrize("level", [0.0, 3.0])
+def test_a_constant_is_quiet_at_any_sensitivity(level):
+    assert detect(np.full(4000, level), false_alarms_per_month=100) == []
+
+
+@pytest.mark.parametrize("cadence", [300.0, 600.0])
+def test_the_first_days_of_a_daily_cycle_are_no_faults(cadence):
+    assert false_incidents("daily cycle", 1000, cadence, 30) <= 8
