@@ -87,19 +87,18 @@ class Router:
         rows = rows[np.argsort(shards[rows], kind="stable")]
         grouped = readings.take(rows)
         oversize = []
-
-        def write(shard: int, first: int, end: int) -> None:
+        bounds = [0, *np.cumsum(np.bincount(shards)).tolist()]
+        pending = [(shard, *span) for shard, span in enumerate(pairwise(bounds))][::-1]
+        while pending:
+            shard, first, end = pending.pop()
+            if first == end:
+                continue
             sealed = seal(cut_block(grouped, first, end, sent))
             if len(sealed) <= outbox.record_bytes:
                 outbox.records.append(Output("routed", None, sealed, shard))
             elif end - first == 1:
                 oversize.append(first)
             else:
-                write(shard, first, (first + end) // 2)
-                write(shard, (first + end) // 2, end)
-
-        bounds = [0, *np.cumsum(np.bincount(shards)).tolist()]
-        for shard, (first, end) in enumerate(pairwise(bounds)):
-            if first < end:
-                write(shard, first, end)
+                middle = (first + end) // 2
+                pending += [(shard, middle, end), (shard, first, middle)]
         return rows[oversize]

@@ -1,5 +1,6 @@
 """From messages to blocks, with no broker."""
 
+import gc
 import json
 
 import pytest
@@ -52,6 +53,19 @@ def test_every_row_reaches_its_shard_in_order_in_blocks_that_fit():
     rows = rows_of(decode(values).readings)
     for shard in range(3):
         assert routed_rows(records, shard) == [r for r in rows if shards_of(r[:1], 3) == shard]
+
+
+def test_a_batch_leaves_no_cycles_for_the_collector_which_the_worker_seldom_runs():
+    runs = [messages([value for _, value in plant(steps=20)] + [b"{"], number) for number in (0, 1)]
+    router = Router(Decoder(ReadingSettings()), 3)
+    router.route(runs, 0.0, Outbox(1000))
+    gc.collect()
+    gc.disable()
+    try:
+        router.route(runs, 0.0, Outbox(1000))
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 def test_keys_keep_their_shards_between_releases():
