@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 
 from consumers import snapshots
-from consumers.blocks import Block, Reset, Tick, join_blocks, read_entry
+from consumers.blocks import Block, Tick, join_blocks, read_entry
+from consumers.clock import Clock
 from consumers.envelope import Damaged, seal
-from consumers.ledger import READING_WORK, ROW_WORK, TICK_WORK, Ledger
+from consumers.ledger import BLOCK_WORK, READING_WORK, ROW_WORK, TICK_WORK, Ledger
 from consumers.outputs import Outbox, Output
 from consumers.settings import WorkerSettings
 from consumers.snapshots import Floor, Snapshot
@@ -22,6 +23,8 @@ from operators.readings import Readings
 from operators.settings import DetectionSettings
 
 EXPIRY_CHECK_SECONDS = 60.0
+
+_Arrival = tuple[int, Clock, Block]  # with its offset, and the clock there
 
 _json = msgspec.json.Encoder().encode
 
@@ -56,7 +59,7 @@ class Shard:
         replayed_keys: Container[str] | None = None,
     ) -> None:
         """Take offsets and values up to `end`. In a replay, only the given keys are heard."""
-        run: list[tuple[int, Block]] = []
+        run: list[_Arrival] = []
         for offset, sealed in records:
             try:
                 entry = read_entry(sealed)
@@ -65,14 +68,17 @@ class Shard:
                 self.outbox.dead_letter(None, sealed, self._origin(offset), "damaged", reason)
                 continue
             if isinstance(entry, Block):
-                run.append((offset, entry))
-                continue
-            self._process(run, now, replayed_keys)
-            run = []
-            if isinstance(entry, Tick):
-                self._tick(entry, expire=replayed_keys is None)
-            elif isinstance(entry, Reset):
-                self._forget(entry.key, "reset")
+                run.append((offset, self.clock, entry))
+            elif isinstance(entry, Tick) and replayed_keys is not None:
+                # The next row or tick makes up for this one, so a slow fleet replays in long runs.
+                self._advance(entry)
+            else:
+                self._process(run, now, replayed_keys)
+                run = []
+                if isinstance(entry, Tick):
+                    self._tick(entry)
+                else:
+                    self._forget(entry.key, "reset")
         self._process(run, now, replayed_keys)
         self.position = end
 
@@ -136,21 +142,24 @@ class Shard:
             self._write_state(snapshots.part_key(key, part), None)
 
     def _process(
-        self, run: list[tuple[int, Block]], now: float, replayed_keys: Container[str] | None
+        self, run: list[_Arrival], now: float, replayed_keys: Container[str] | None
     ) -> None:
         if not run:
             return
-        offset, blocks = run[0][0], [block for _, block in run]
+        offsets, clocks, blocks = zip(*run, strict=True)
         readings = join_blocks(blocks)
-        work = ROW_WORK * len(readings) + READING_WORK * len(readings.values)
+        arrivals = np.repeat([each.seconds for each in clocks], [len(each.keys) for each in blocks])
+        work = BLOCK_WORK * len(run) + ROW_WORK * len(readings)
+        work += READING_WORK * len(readings.values)
         if replayed_keys is not None:
             self.detector.max_series = sys.maxsize
             heard = np.fromiter(map(replayed_keys.__contains__, readings.keys), bool)
-            readings = readings if heard.all() else readings.take(np.flatnonzero(heard))
-        results = self.detector.process(readings, self.clock.seconds)
+            if not heard.all():
+                readings, arrivals = readings.take(np.flatnonzero(heard)), arrivals[heard]
+        results = self.detector.process(readings, arrivals)
         slots = results.slots[results.slots >= 0] if results.refused else results.slots
-        for slot in self.ledger.touch(slots, offset, self.clock, now):
-            self._store(slot, Snapshot(offset))
+        for slot in self.ledger.touch(slots, offsets[0], clocks[0], now):
+            self._store(slot, Snapshot(offsets[0]))
         self.ledger.work += work
         if replayed_keys is None:
             self._emit(results.events)
@@ -161,10 +170,10 @@ class Shard:
                 self._refuse(readings, results.refused, run)
 
     def _refuse(
-        self, readings: Readings, refused: list[tuple[int, str]], run: list[tuple[int, Block]]
+        self, readings: Readings, refused: list[tuple[int, str]], run: list[_Arrival]
     ) -> None:
         """The original bytes stayed with route, so these dead letters hold the row as read."""
-        ends = list(accumulate(len(block.keys) for _, block in run))
+        ends = list(accumulate(len(block.keys) for *_, block in run))
         places = np.searchsorted(ends, [row for row, _ in refused], side="right").tolist()
         for (row, reason), place in zip(refused, places, strict=True):
             cells = slice(readings.starts[row], readings.starts[row + 1])
@@ -176,16 +185,19 @@ class Shard:
             self.outbox.dead_letter(key.encode(), letter, origin, "no_room", reason)
             self.outbox.counts["readings",] -= len(values)
 
-    def _tick(self, tick: Tick, *, expire: bool) -> None:
-        before, self.clock = self.clock.seconds, self.clock.after(tick)
-        seconds = self.clock.seconds
-        if seconds == before:
-            return
+    def _advance(self, tick: Tick) -> None:
+        self.clock = self.clock.after(tick)
         self.ledger.work += TICK_WORK
+
+    def _tick(self, tick: Tick) -> None:
+        before = self.clock.seconds
+        self._advance(tick)
+        if (seconds := self.clock.seconds) == before:
+            return
         self._emit(self.detector.tick(seconds))
         lifetime = self._worker.expire_days * 86400
         every = min(EXPIRY_CHECK_SECONDS, lifetime / 10)
-        if expire and seconds // every != before // every:
+        if seconds // every != before // every:
             for key in self.detector.idle_keys(seconds - lifetime):
                 self._forget(key, "expired")
 

@@ -8,9 +8,10 @@ from consumers.clock import Clock
 SAVED = np.iinfo(np.int64).max
 
 # Work stands for the cost of replaying the log. Its unit is about a byte of input.
+BLOCK_WORK = 60
 ROW_WORK = 16
 READING_WORK = 12
-TICK_WORK = 300
+TICK_WORK = 100
 MIN_REPLAY_WORK = 3_000_000
 USUAL_SNAPSHOT_BYTES = 10_000  # of a series
 

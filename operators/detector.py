@@ -95,16 +95,20 @@ class Detector:
         return results.events
 
     def process(
-        self, readings: Readings, clock: float | None = None, *, scores: bool = False
+        self,
+        readings: Readings,
+        clock: float | NDArray[np.float64] | None = None,
+        *,
+        scores: bool = False,
     ) -> Results:
         """`update` for columns that are already checked.
 
-        `clock` says when the rows arrived, and never decreases. Without it, the readings' own
+        `clock` says when the rows arrived, all or each, and never decreases. Without it, their own
         times are the clock, and it ticks after the last row.
         """
         rows, cells = len(readings), len(readings.values)
         key_slots, series_slots, refused = self._table.admit(readings, self.max_series)
-        arrivals = np.full(rows, clock or 0.0, np.float64)
+        arrivals = np.full(rows, 0.0 if clock is None else clock, np.float64)
         if clock is None:
             event_clock(readings.times, self._recent_times, arrivals)
         utc_offsets = self._table.rulebook.utc_offsets(readings.times)
