@@ -18,6 +18,7 @@ COMMANDS = (
     "produce",
     "tail",
     "inspect",
+    "reset",
     "check",
     "simulate",
 )
