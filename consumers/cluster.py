@@ -2,9 +2,11 @@
 
 import re
 import threading
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
-from typing import NamedTuple
+from itertools import groupby
+from typing import NamedTuple, TypeVar
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -22,8 +24,20 @@ from consumers import clients
 from consumers.outputs import Partition
 from consumers.settings import WorkerSettings
 
-REQUEST_SECONDS = 3.0
+Answer = TypeVar("Answer")
 
+REQUEST_SECONDS = 3.0
+FAILOVER_SECONDS = 30.0  # a cluster notices a dead broker after about ten
+
+_READING = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
+_PASSING = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.LEADER_NOT_AVAILABLE,
+}
 _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -35,6 +49,23 @@ _DENIED = {
 def is_denied(error: KafkaError) -> bool:
     """Whether an ACL is missing, which no retry will mend."""
     return error.code() in _DENIED
+
+
+def through_failover(question: Callable[[], Answer], stop: threading.Event) -> Answer:
+    """Ask again while the cause may be one broker that has just died."""
+    deadline = time.monotonic() + FAILOVER_SECONDS
+    while True:
+        try:
+            return question()
+        except KafkaException as error:
+            if error.args[0].code() not in _PASSING or time.monotonic() > deadline:
+                raise
+            if stop.wait(0.25):
+                raise Cancelled from None
+
+
+def partition_of(message: Message) -> Partition:
+    return message.topic() or "", message.partition() or 0
 
 
 class Cancelled(Exception):
@@ -101,18 +132,12 @@ class Cluster:
         if not partitions:
             return {}
         asked = [TopicPartition(*partition, when) for partition in partitions]
-        with self._asking:
-            try:
-                answers = self._asker.offsets_for_times(asked, REQUEST_SECONDS)
-                for answer in answers:
-                    if answer.error is not None:
-                        raise KafkaException(answer.error)
-            except KafkaException:
-                # It may hold on to a former leader or a deleted topic for minutes.
-                self._asker.close()
-                self._asker = self._new_asker()
+        try:
+            return self._ask(asked)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError._UNKNOWN_PARTITION:
                 raise
-        return {(answer.topic, answer.partition): answer.offset for answer in answers}
+            return self._ask(asked)  # one was added, and the new asker will know of it
 
     def extents(self, partitions: Collection[Partition]) -> dict[Partition, tuple[int, int]]:
         """Where each partition starts and ends."""
@@ -137,8 +162,7 @@ class Cluster:
         """
         if start >= end:
             return
-        options = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
-        with closing(clients.consumer(self.worker, "detect", options)) as reader:
+        with closing(clients.consumer(self.worker, "detect", _READING)) as reader:
             reader.list_topics(partition[0], timeout=REQUEST_SECONDS)
             reader.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
             position = start
@@ -146,7 +170,7 @@ class Cluster:
                 if cancelled.is_set():
                     raise Cancelled
                 batch = []
-                for message in reader.consume(500, 0.01):
+                for message in reader.consume(5000, 0.01):
                     error, offset = message.error(), message.offset() or 0
                     if error is None:
                         position = offset + 1
@@ -167,6 +191,45 @@ class Cluster:
         for batch in self.read(partition, *self.extents([partition])[partition], cancelled):
             for message in batch:
                 yield message.key() or b"", message.value()
+
+    def latest(
+        self, partitions: list[Partition], records: int
+    ) -> Generator[tuple[Partition, list[Message]], None, None]:
+        """A sample: about this many of each partition's last records, as far as time allows."""
+        firsts = [
+            TopicPartition(*partition, max(start, end - records))
+            for partition, (start, end) in self.extents(partitions).items()
+            if start < end
+        ]
+        options = _READING | {"isolation.level": "read_uncommitted"}
+        deadline = time.monotonic() + REQUEST_SECONDS
+        with closing(clients.consumer(self.worker, "route", options)) as reader:
+            for topic in {first.topic for first in firsts}:
+                reader.list_topics(topic, timeout=REQUEST_SECONDS)
+            reader.assign(firsts)
+            unfinished = {(first.topic, first.partition) for first in firsts}
+            while unfinished and time.monotonic() < deadline:
+                for partition, run in groupby(reader.consume(2000, 0.01), partition_of):
+                    messages = list(run)
+                    good = [message for message in messages if message.error() is None]
+                    if len(good) < len(messages):
+                        unfinished.discard(partition)
+                    if good:
+                        yield partition, good
+
+    def _ask(self, asked: list[TopicPartition]) -> dict[Partition, int]:
+        with self._asking:
+            try:
+                answers = self._asker.offsets_for_times(asked, REQUEST_SECONDS)
+                for answer in answers:
+                    if answer.error is not None:
+                        raise KafkaException(answer.error)
+            except KafkaException:
+                # It may hold on to a former leader or a deleted topic for minutes.
+                self._asker.close()
+                self._asker = self._new_asker()
+                raise
+        return {(answer.topic, answer.partition): answer.offset for answer in answers}
 
     def _new_asker(self) -> Consumer:
         """The admin client's list_offsets is no use: it fails once a leader has changed."""

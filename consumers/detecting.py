@@ -30,10 +30,7 @@ class Detecting(Stage[Shard]):
     name = "detect"
 
     def __init__(self, context: Context, detection: DetectionSettings) -> None:
-        # Blocks are dense: this much prefetch is already about a second of work.
-        reading = {"queued.max.messages.kbytes": 8 << 10, "fetch.max.bytes": 8 << 20}
-        wait = {"fetch.wait.max.ms": 10} if context.cluster.is_mock else {}
-        super().__init__(context, context.identity, reading | wait)
+        super().__init__(context, context.identity)
         # For other threads to read. Floors are committed ones only.
         self.floors: dict[Partition, int] = {}
         self.restored: dict[Partition, float] = {}

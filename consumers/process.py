@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_END, KafkaException
 
 from consumers import clients, topics
 from consumers.clock import TICK_SECONDS
-from consumers.cluster import Cluster, MockCluster, Topic, is_denied
+from consumers.cluster import Cancelled, Cluster, MockCluster, Topic, is_denied, through_failover
 from consumers.detecting import Detecting
 from consumers.errors import Failure
 from consumers.formats import Decoder
@@ -80,22 +80,27 @@ class Process:
                 return
             raise
         cluster = (MockCluster if self._is_mock else Cluster)(self._worker, admin)
-        context = Context(cluster, topics.prepare(cluster), identity, self._metrics, stop)
-        self._starting = "compiling the detector"
-        _compile(stop)
-        if stop.is_set():
-            return
         try:
-            inputs = self._look(cluster)
+            layout = through_failover(lambda: topics.prepare(cluster), stop)
+            self._starting = "compiling the detector"
+            _compile(stop)
+            if stop.is_set():
+                return
+            inputs = through_failover(lambda: self._look(cluster), stop)
+        except Cancelled:
+            return
         except KafkaException as error:
             cause = clients.explain(error.args[0], self._worker)
-            raise Failure(f"Cannot look up the input topics: {cause}") from None
+            raise Failure(f"Cannot prepare the topics of {self._worker.app_id}: {cause}") from None
+        context = Context(cluster, layout, identity, self._metrics, stop)
         # A batch is tens of thousands of objects in no cycle. Collecting amid them finds nothing.
         gc.freeze()
         gc.set_threshold(200_000)
-        routing = Routing(context, self._decoder, inputs)
+        detecting = Detecting(context, self._detection)
+        first_shard = (self._worker.topic("routed"), 0)
+        routing = Routing(context, self._decoder, inputs, lambda: first_shard in detecting.owned)
         self._answered_at = time.monotonic()
-        self._stages = routing, detecting = routing, Detecting(context, self._detection)
+        self._stages = routing, detecting
         failures: list[Exception] = []
         threads = [
             _start("route", [routing.run, routing.leave], failures, stop),

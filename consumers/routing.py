@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
@@ -20,26 +21,39 @@ from consumers.outputs import Outbox, Partition
 from consumers.recovery import check_shards
 from consumers.route import Router
 from consumers.snapshots import Bookmark
+from consumers.spread import Spread
 from consumers.stage import Context, Stage
 
 log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 50_000
+# How long the worker that is to route all input waits for the others to give theirs up. One that
+# has crashed does so only when its session ends.
+GATHER_SECONDS = 15.0
 
 
 class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
     name = "route"
 
-    def __init__(self, context: Context, decoder: Decoder, inputs: dict[str, Topic]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        decoder: Decoder,
+        inputs: dict[str, Topic],
+        is_first: Callable[[], bool],
+    ) -> None:
+        """`is_first` says whether this is the worker that routes when only one may."""
         # A static member that returns is given its old partitions, so other inputs need a new one.
         shape = zlib.crc32(repr(sorted(inputs.items())).encode())
-        wait = {"fetch.wait.max.ms": 10} if context.cluster.is_mock else {}
-        super().__init__(context, f"{context.identity}-{shape:08x}", wait)
+        super().__init__(context, f"{context.identity}-{shape:08x}")
         # Another thread keeps these two up to date, replacing them whole.
         self.inputs = inputs
         self.ends: dict[Partition, int] = {}
         self._ends_used = self.ends
         self._router = Router(decoder, context.layout.shards)
+        self._is_first = is_first
+        self._spread = Spread(context.cluster, decoder)
+        self._gathering_since: float | None = None
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, Bookmark] = {}
         self._outbox = Outbox(context.layout.record_bytes)
@@ -70,18 +84,22 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
     def step(self) -> None:
         inputs = self.inputs
         self._follow(inputs)
-        if not self._lanes:
-            self.report_lag(0, 0.0)
-            return
-        self._fetch()
+        fetched = self._fetch() if self._lanes else 0
         lanes, outbox = self._lanes, self._outbox
         outbox.clear()
-        runs = release(lanes.values(), time.monotonic(), linger=self._router.saw_spread_key)
         try:
+            if not self._may_route(inputs, fetched) or not lanes:
+                self._throttle()
+                return
+            runs = release(lanes.values(), time.monotonic(), linger=self._router.saw_spread_key)
             self._router.route(runs, time.time(), outbox)
         except Unavailable as error:
             self.close(lanes)
             self.troubled(f"waiting to read on: {error}")
+            return
+        except KafkaException as error:
+            self.close(lanes)
+            self.complain(error.args[0])
             return
         self._tick(inputs)
         shards = self.context.layout.shards
@@ -99,8 +117,10 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         self._throttle()
 
     def _follow(self, inputs: dict[str, Topic]) -> None:
-        if inputs and sorted(inputs) != self.subscribed:
-            self.subscribe(sorted(inputs))
+        stands_aside = self._spread.needs_one_router and not self._is_first()
+        wanted = [] if stands_aside else sorted(inputs)
+        if inputs and (wanted != self.subscribed or (stands_aside and not self.has_joined)):
+            self.subscribe(wanted)
         self.close(
             [
                 (topic, number)
@@ -109,7 +129,20 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
             ]
         )
 
-    def _fetch(self) -> None:
+    def _may_route(self, inputs: dict[str, Topic], fetched: int) -> bool:
+        """Only order is at stake here. Whoever routes, the group gives a partition one owner."""
+        now = time.monotonic()
+        if len(self._lanes) < sum(topic.partitions for topic in inputs.values()):
+            every = [(name, n) for name in sorted(inputs) for n in range(inputs[name].partitions)]
+            if self._lanes or self._spread.needs_one_router:
+                self._spread.check(every, fetched, now)
+            if self._spread.needs_one_router and self._lanes:
+                self._gathering_since = self._gathering_since or now
+                return now - self._gathering_since > GATHER_SECONDS
+        self._gathering_since = None
+        return True
+
+    def _fetch(self) -> int:
         messages = self.reader.consume(BATCH_RECORDS, self.worker.commit_seconds)
         now = time.monotonic()
         for partition, run, following in self.sort(messages):
@@ -118,6 +151,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
             else:
                 self._lanes[partition].reach(following, now)
             self._lanes[partition].end = self.end_of(partition)
+        return sum(lane.fresh for lane in self._lanes.values())
 
     def _tick(self, inputs: dict[str, Topic]) -> None:
         latest = self.ends

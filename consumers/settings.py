@@ -70,6 +70,13 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
             "can detect. Fixed at the first start, when it defaults to 12."
         ),
     ] = None
+    share_input: Annotated[
+        bool | None,
+        Meta(
+            description="Whether workers divide the input partitions among them, or one routes "
+            "all. By default they divide them, unless a key is found in several partitions."
+        ),
+    ] = None
     history_days: Annotated[
         Annotated[float, Meta(ge=0.01)] | None,
         Meta(description="How far back a partition is read the first time. By default, all of it."),

@@ -20,7 +20,7 @@ from confluent_kafka import (
 )
 
 from consumers import clients
-from consumers.cluster import Cancelled, Cluster, is_denied
+from consumers.cluster import Cancelled, Cluster, is_denied, partition_of
 from consumers.errors import Failure
 from consumers.metrics import Metrics
 from consumers.outputs import Outbox, Partition
@@ -34,6 +34,8 @@ Opened = TypeVar("Opened")
 RETRY_SECONDS = 0.25
 WARN_EVERY_SECONDS = 30.0
 STALLED_SECONDS = 30.0
+# Of one fetch, and again of the queue behind it. Small compressed records swell twentyfold there.
+FETCH_BYTES = 8 << 20
 
 _FENCED = {KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID}
 _CLASSIC_GROUP = {
@@ -68,7 +70,7 @@ class Stage(ABC, Generic[Opened]):
 
     name: str
 
-    def __init__(self, context: Context, instance: str, reading: clients.Properties) -> None:
+    def __init__(self, context: Context, instance: str) -> None:
         self.context = context
         self.worker = worker = context.cluster.worker
         self.owned: frozenset[Partition] = frozenset()
@@ -89,9 +91,17 @@ class Stage(ABC, Generic[Opened]):
         group = group | {"group.instance.id": instance, "topic.metadata.refresh.interval.ms": 5000}
         self._group = group
         self._member = clients.consumer(worker, self.name, group)
+        self._member_id: str | None = None  # under which the owned partitions were given
         self.subscribed: list[str] = []
         self._fenced_times: list[float] = []
-        self.reader = clients.consumer(worker, self.name, {"enable.partition.eof": True} | reading)
+        reading = {
+            "enable.partition.eof": True,
+            "queued.max.messages.kbytes": FETCH_BYTES >> 10,
+            # The client refuses less than its largest message.
+            "fetch.max.bytes": max(FETCH_BYTES, int(worker.kafka.get("message.max.bytes", 0))),
+        }
+        wait = {"fetch.wait.max.ms": 10} if context.cluster.is_mock else {}
+        self.reader = clients.consumer(worker, self.name, reading | wait)
         identity = f"{worker.app_id}.{self.name}.{context.identity}"
         message_bytes = context.layout.message_bytes
         self._transactions = Transactions(worker, identity, message_bytes, context.stop)
@@ -141,10 +151,15 @@ class Stage(ABC, Generic[Opened]):
         return len(self.owned) - len(self._reading)
 
     def subscribe(self, topics: list[str]) -> None:
+        """With none, leave the group."""
         self.subscribed = topics
-        self._member.subscribe(
-            topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
-        )
+        if topics:
+            self._member.subscribe(
+                topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+            )
+        else:
+            self._member.unsubscribe()
+            self.has_joined = True  # there is nothing left to wait for
 
     def in_background(
         self, partitions: list[Partition], work: Callable[[threading.Event], Opened]
@@ -182,14 +197,14 @@ class Stage(ABC, Generic[Opened]):
             for _, of_topic in groupby(messages[first:end], Message.topic):
                 for _, consecutive in groupby(of_topic, Message.partition):
                     run = list(consecutive)
-                    if (partition := _partition(run[0])) in self._reading:
+                    if (partition := partition_of(run[0])) in self._reading:
                         yield partition, run, (run[-1].offset() or 0) + 1
             first = end + 1
             if end == len(messages) or (error := messages[end].error()) is None:
                 return
-            partition = _partition(messages[end])
+            partition = partition_of(messages[end])
             if error.code() != KafkaError._PARTITION_EOF:
-                self._complain(error)
+                self.complain(error)
                 if error.code() == KafkaError._AUTO_OFFSET_RESET:
                     self.close([partition])
             elif partition in self._reading:
@@ -202,7 +217,7 @@ class Stage(ABC, Generic[Opened]):
     def commit(self, outboxes: list[Outbox], offsets: list[TopicPartition]) -> None:
         began = time.monotonic()
         records = chain.from_iterable(outbox.records for outbox in outboxes)
-        self._transactions.commit(records, offsets, self._member)
+        self._transactions.commit(records, offsets, self._membership)
         self._progressed_at, self._trouble = time.monotonic(), None
         self.context.metrics.committed(self.name, outboxes, self._progressed_at - began)
         for outbox in outboxes:
@@ -250,11 +265,25 @@ class Stage(ABC, Generic[Opened]):
             if error is None or error.code() == KafkaError._AUTO_OFFSET_RESET:
                 continue
             if error.code() in _FENCED and "fenced" in error.str().lower():
+                self._suspect_a_rival()
                 self._rejoin()
             else:
-                self._complain(error)
+                self.complain(error)
+        if self.owned and self._member.memberid() != self._member_id:
+            self._rejoin()
 
-    def _rejoin(self) -> None:
+    def _membership(self) -> Any:
+        """What the broker checks at a commit. It must be the one that the partitions came with.
+
+        A static member that was expelled in the middle of a rebalance gets a new id from its
+        client, and no word that its partitions were lost. The broker would take its commits.
+        """
+        group = self._member.consumer_group_metadata()
+        if self._member.memberid() != self._member_id:
+            raise KafkaException(KafkaError(KafkaError._STATE, "the group expelled this worker"))
+        return group
+
+    def _suspect_a_rival(self) -> None:
         """A client can fence itself while it reconnects. Only a rival does so again and again."""
         now = time.monotonic()
         self._fenced_times = [now, *(then for then in self._fenced_times if now - then < 60)]
@@ -263,6 +292,8 @@ class Stage(ABC, Generic[Opened]):
                 f"Another worker is running as {self.context.identity!r}. "
                 "Give each its own worker_id."
             )
+
+    def _rejoin(self) -> None:
         self._member.close()
         self.close(self.owned)
         self.owned, self.has_joined = frozenset(), False
@@ -273,6 +304,8 @@ class Stage(ABC, Generic[Opened]):
         idle = [TopicPartition(each.topic, each.partition, OFFSET_END) for each in partitions]
         member.incremental_assign(idle)
         member.pause(idle)
+        if not self.owned:
+            self._member_id = member.memberid()
         self.owned |= {(each.topic, each.partition) for each in partitions}
         self.has_joined = True
         if partitions:
@@ -295,7 +328,7 @@ class Stage(ABC, Generic[Opened]):
             except Cancelled:
                 continue
             except KafkaException as error:
-                self._complain(error.args[0], quietly=True)
+                self.complain(error.args[0], quietly=True)
                 self._trouble = clients.explain(error.args[0], self.worker)
                 self.context.stop.wait(RETRY_SECONDS / len(self.owned))
                 continue
@@ -304,7 +337,7 @@ class Stage(ABC, Generic[Opened]):
         if self.unopened > len(self._openings):
             self.open(sorted(self.owned - self._reading - self._openings.keys()))
 
-    def _complain(self, error: KafkaError, *, quietly: bool = False) -> None:
+    def complain(self, error: KafkaError, *, quietly: bool = False) -> None:
         cause = clients.explain(error, self.worker)
         if is_denied(error) or error.fatal() or error.code() == KafkaError._FATAL:
             raise Failure(f"Kafka refused the group {self.worker.topic(self.name)}: {cause}")
@@ -332,7 +365,3 @@ class Stage(ABC, Generic[Opened]):
             log.debug("%s could not leave its group: %s", self.name, error)
         self._member.close()
         self.reader.close()
-
-
-def _partition(message: Message) -> Partition:
-    return message.topic() or "", message.partition() or 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
 
-from consumers import clients, rights
+from consumers import rights
 from consumers.cluster import Cluster, Topic, is_denied
 from consumers.errors import Failure, SettingsError
 from consumers.settings import WorkerSettings
@@ -25,7 +25,8 @@ _CONFIGS: dict[str, dict[str, str]] = {
     "anomalies": {},
     "dead-letters": {},
     "densities": {"cleanup.policy": "compact", **_SMALL_SEGMENTS},
-    "state": {"cleanup.policy": "compact", **_SMALL_SEGMENTS},
+    # Every commit adds a position, and a restore must read past all that are not compacted yet.
+    "state": {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.1", **_SMALL_SEGMENTS},
     "routed": {
         "cleanup.policy": "delete",
         "retention.ms": "-1",
@@ -53,18 +54,15 @@ class Layout(NamedTuple):
 
 
 def prepare(cluster: Cluster) -> Layout:
+    """Safe to repeat after a KafkaException."""
     worker = cluster.worker
-    try:
-        if cluster.is_mock:
-            routed = cluster.describe(worker.own_topics)[worker.topic("routed")]
-            return Layout(routed.partitions, routed.id)
-        rights.require(rights.missing_on_topics(cluster))
-        topics = _create_missing(cluster)
-        rights.require(rights.missing_on_topics(cluster))  # now of the new topics too
-        return check(cluster, topics)
-    except KafkaException as error:
-        cause = clients.explain(error.args[0], worker)
-        raise Failure(f"Cannot prepare the topics {worker.topic('*')}: {cause}") from None
+    if cluster.is_mock:
+        routed = cluster.describe(worker.own_topics)[worker.topic("routed")]
+        return Layout(routed.partitions, routed.id)
+    rights.require(rights.missing_on_topics(cluster))
+    topics = _create_missing(cluster)
+    rights.require(rights.missing_on_topics(cluster))  # now of the new topics too
+    return check(cluster, topics)
 
 
 def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
@@ -111,7 +109,8 @@ def create(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False)
     worker, denied = cluster.worker, []
     missing = [role for role in _CONFIGS if worker.topic(role) not in topics]
     if missing:
-        copies = min(3, len(cluster.admin.describe_cluster().result().nodes))
+        brokers = cluster.admin.describe_cluster(request_timeout=worker.connect_seconds)
+        copies = min(3, len(brokers.result().nodes))
         wanted = [_new_topic(worker, role, topics, copies) for role in missing]
         for name, created in cluster.admin.create_topics(wanted, validate_only=dry_run).items():
             try:
@@ -152,13 +151,14 @@ def _new_topic(
 
 
 def _configs(cluster: Cluster, roles: list[str]) -> dict[str, dict[str, str | None]]:
-    configs = {}
-    deadline = time.monotonic() + cluster.worker.connect_seconds
+    configs, seconds = {}, cluster.worker.connect_seconds
+    deadline = time.monotonic() + seconds
     for role in roles:
         resource = ConfigResource(ResourceType.TOPIC, cluster.worker.topic(role))
         while role not in configs:
             try:
-                entries = cluster.admin.describe_configs([resource])[resource].result()
+                answers = cluster.admin.describe_configs([resource], request_timeout=seconds)
+                entries = answers[resource].result()
                 configs[role] = {name: entry.value for name, entry in entries.items()}
             except KafkaException as error:
                 too_soon = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART

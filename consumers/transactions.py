@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from consumers import clients
 from consumers.cluster import is_denied
@@ -63,7 +63,10 @@ class Transactions:
         return self._producer
 
     def commit(
-        self, records: Iterable[Output], offsets: list[TopicPartition], member: Consumer
+        self,
+        records: Iterable[Output],
+        offsets: list[TopicPartition],
+        membership: Callable[[], Any],
     ) -> None:
         """Write all of it or none. `offsets` is never empty: it is what fences a former owner."""
         producer = self.open()
@@ -78,7 +81,7 @@ class Transactions:
                 if self._stop.is_set():
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
             # 3. The fence: the broker takes offsets from current members of the group only.
-            group = member.consumer_group_metadata()
+            group = membership()
             self._insist(lambda wait: producer.send_offsets_to_transaction(offsets, group, wait))
             # 4. The commit. After a timeout its outcome is unknown, so it is asked for again.
             self._insist(producer.commit_transaction)
