@@ -7,12 +7,12 @@ import sys
 import threading
 import time
 import uuid
-from contextlib import suppress
-from pathlib import Path
+from contextlib import closing, suppress
+from functools import partial
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -20,6 +20,7 @@ from consumers import clients
 from consumers.cluster import Cluster
 from consumers.settings import WorkerSettings
 from tests.broker import free_port
+from tests.commands import ROOT
 
 
 def wait_for(condition, seconds=90):
@@ -30,8 +31,14 @@ def wait_for(condition, seconds=90):
     return result
 
 
+def _has_committed(asker, goals):
+    with suppress(KafkaException):
+        answers = asker.committed([TopicPartition(*at) for at in goals], 5)
+        return all(max(each.offset, 0) >= goals[each.topic, each.partition] for each in answers)
+
+
 class Worker:
-    def __init__(self, settings, log, port=None, **options):
+    def __init__(self, settings, log, port=None, module="oddwatch", environment=None, **options):
         self.port, self._log = port or free_port(), log
         options = {
             "bootstrap_servers": settings.bootstrap_servers,
@@ -42,9 +49,9 @@ class Worker:
         variables = {f"ODDWATCH_{name.upper()}": str(value) for name, value in options.items()}
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "oddwatch", "run"],
-                env=os.environ | variables,
-                cwd=Path(__file__).parents[2],
+                [sys.executable, "-m", module, "run"],
+                env=os.environ | variables | (environment or {}),
+                cwd=ROOT,
                 stderr=output,
             )
 
@@ -97,10 +104,11 @@ class Deployment:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         for worker in self._workers:
             worker.kill()
-            print(worker.log)
+            if failure:
+                print(worker.log)
 
     def create(self, topic, partitions, **options):
         self.admin.create_topics([NewTopic(topic, partitions, **options)])[topic].result()
@@ -111,14 +119,23 @@ class Deployment:
         self._workers.append(Worker(self.settings, log, **{"shards": 4} | options))
         return self._workers[-1]
 
-    def send(self, records, partition=lambda: -1, pause_seconds=0):
-        producer = clients.producer(self.settings)
+    def send(self, records, partition=lambda: -1, pause_seconds=0, properties=None):
+        producer = clients.producer(self.settings, properties)
         producer.list_topics(self.input, timeout=10)
         for number, (key, value) in enumerate(records):
             producer.produce(self.input, value, key, partition())
             if pause_seconds and number % 100 == 0:
                 time.sleep(pause_seconds)
         assert producer.flush(30) == 0
+
+    def settle(self, seconds=90):
+        """Waits until both stages have committed all the input there is."""
+        for stage, topic in (("route", self.input), ("detect", self.settings.topic("routed"))):
+            extents = wait_for(partial(self._extents, topic))
+            # The last offset of a routed partition is a marker, which detect need not pass.
+            goals = {at: end - (stage == "detect") for at, (_, end) in extents.items()}
+            with closing(clients.consumer(self.settings, stage)) as asker:
+                wait_for(partial(_has_committed, asker, goals), seconds)
 
     def read(self, role):
         """All committed records."""

@@ -5,14 +5,15 @@ import random
 import signal
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import psutil
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
 from consumers.settings import WorkerSettings
-from tests.broker import free_port
+from tests.commands import oddwatch
 from tests.consumers.deployment import Deployment, Worker, wait_for
 from tests.consumers.plant import by_key, plant, replayed
 
@@ -57,42 +58,74 @@ def test_history_gives_the_events_of_replay_and_bad_records_dead_letters(site):
     worker.stop()
 
 
-def test_sigkill_under_load_loses_and_repeats_nothing(site):
-    records, port = plant(keys=20, steps=1500), free_port()
-    worker = site.start(port=port, summary_seconds=1).ready()
-    for third in range(3):
-        with ThreadPoolExecutor() as pool:
-            part = records[third * 10_000 :][:10_000]
-            sending = pool.submit(site.send, part, pause_seconds=0.02)
-            wait_for(lambda worker=worker: worker.metric("readings_total") > 4000)
-            worker.kill()
-            sending.result()
-        worker = site.start(port=port, summary_seconds=1)
-    assert_equals_replay(site, records)
-
-
-def test_workers_join_freeze_and_leave_under_load(site):
-    records = plant(keys=20, steps=2000)
-    first = site.start(summary_seconds=1).ready()
-    with ThreadPoolExecutor() as pool:
-        sending = pool.submit(site.send, records, pause_seconds=0.06)
-        second = site.start(summary_seconds=1)
-        wait_for(lambda: second.metric("readings_total"))
-        first.process.send_signal(signal.SIGSTOP)
-        wait_for(lambda: second.metric("partitions") == 7)
-        first.process.send_signal(signal.SIGCONT)
-        wait_for(lambda: second.metric("partitions") < 7)
-        second.stop()
-        sending.result()
-    assert_equals_replay(site, records)
-
-
 def test_a_backlog_spread_over_partitions_keeps_each_key_in_order(site):
-    records, chance = plant(keys=40, steps=2000), random.Random(0)
-    site.send(records, partition=lambda: chance.choice([0, 0, 0, 1, 2]))
-    worker = site.start(summary_seconds=1)
+    """Two workers own the partitions when it comes, and then the one that routes is stopped."""
+    records, chance = plant(keys=40, steps=2500), random.Random(0)
+    workers = [site.start(summary_seconds=1) for _ in range(2)]
+    wait_for(lambda: all(each.metric("partitions", stage="route") for each in workers))
+    for worker in workers:
+        worker.process.send_signal(signal.SIGSTOP)
+    site.send(records[:80_000], partition=lambda: chance.choice([0, 0, 0, 1, 2]))
+    for worker in workers:
+        worker.process.send_signal(signal.SIGCONT)
+    site.settle()
+    aside, router = sorted(workers, key=lambda each: each.metric("records_total"))
+    assert aside.metric("records_total") == 0 and "several input partitions" in aside.log
+    wait_for(lambda: aside.metric("readings_total"))
+    router.stop()
+    site.send(records[80_000:], partition=lambda: chance.choice([0, 1, 2]))
     assert_equals_replay(site, records)
-    assert worker.metric("late_readings_total") == 0
+    assert aside.metric("late_readings_total") == 0
+    assert aside.metric("incidents_total", kind="silent") == 0
+
+
+def test_keys_that_move_when_partitions_are_added_keep_their_models(site):
+    records = plant()
+    site.send(records[:2000], properties={"partitioner": "consistent"})  # CRC-32, not murmur2
+    worker = site.start(summary_seconds=1)
+    site.settle()
+    site.admin.create_partitions([NewPartitions(site.input, 5)])[site.input].result()
+    wait_for(lambda: site.cluster.describe([site.input])[site.input].partitions == 5)
+    site.send(records[2000:])
+    assert_equals_replay(site, records)
+    assert "warning" not in worker.log
+
+
+def test_reset_forgets_one_key_whether_a_worker_runs_or_not(site):
+    def reset(key, status=0):
+        flags = ["--bootstrap-servers", site.settings.bootstrap_servers, "--app-id", site.input]
+        return " ".join(oddwatch("reset", key, *flags, status=status)[1].split())
+
+    def ready():
+        latest = {each["key"]: each["state"] for each in site.values("densities")}
+        return {key for key, state in latest.items() if state == "ready"}
+
+    assert "There is no topic" in reset("pump-0", status=1)
+    records = plant(keys=3, steps=290)
+    site.send(records[:-30])
+    worker = site.start(summary_seconds=1)
+    wait_for(lambda: len(ready()) == 3)
+    assert reset("pump-0") == "Forgot 'pump-0'. It warms up again from its next reading."
+    assert "knows no key 'pump-0'" in reset("pump-0", status=1)
+    worker.kill()
+    assert "no worker has come to it yet" in reset("pump-1")
+    site.send(records[-30:])
+    site.start(port=worker.port, summary_seconds=1)
+    wait_for(lambda: ready() == {"pump-2"})
+
+
+def test_offsets_that_an_operator_moves_are_followed(site):
+    site.send(plant(keys=1, steps=100), partition=lambda: 0)
+    worker = site.start()
+    site.settle()
+    worker.stop()
+    back = [TopicPartition(site.input, 0, 70)]
+    moved = ConsumerGroupTopicPartitions(site.settings.topic("route"), back)
+    for answer in site.admin.alter_consumer_group_offsets([moved]).values():
+        answer.result()
+    worker = site.start()
+    site.settle()
+    wait_for(lambda: worker.metric("records_total") == 30)
 
 
 def test_lost_group_offsets_repeat_nothing_and_the_log_is_trimmed(site):
@@ -141,14 +174,20 @@ def test_a_key_that_stops_is_reported_silent_and_then_expires(site):
     assert site.read("densities")[-1].value() is None
 
 
-def test_several_processes_share_the_work_under_one_address(site):
+def test_several_processes_share_one_address_and_one_that_is_killed_is_replaced(site):
     records = plant(keys=20)
     worker = site.start(workers=2, summary_seconds=1)
     wait_for(lambda: all(worker.metric("partitions", stage="detect", worker=n) for n in "01"))
-    site.send(records)
+    site.send(records[:7000])
+    wait_for(lambda: worker.metric("readings_total") == 14_000)
+    parent = psutil.Process(worker.process.pid)
+    parent.children()[0].kill()
+    site.send(records[7000:])
     assert_equals_replay(site, records)
-    wait_for(lambda: worker.metric("readings_total") == 2 * len(records))
+    children = parent.children()
+    assert len(children) == 2 and "Starting another" in worker.log
     worker.stop()
+    assert not any(child.is_running() for child in children)
 
 
 def assert_fails_briefly(worker, cause):

@@ -1,0 +1,335 @@
+"""Faults dealt to a deployment under load, and the unbroken replay that it must still equal."""
+
+import json
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import NewPartitions
+
+from consumers import clients, snapshots
+from oddwatch.inspect.deployment import Deployment as Stored
+from operators import state
+from operators.detector import Detector, compile_kernels
+from tests.consumers.deployment import wait_for
+from tests.consumers.plant import by_key
+from tests.consumers.trapped import STEPS
+from tests.rows import decode
+
+STAGES = ("route", "detect")
+SHARDS = 4
+MOST_PARTITIONS = 6
+KEYS_A_PARTITION = 4
+WARM_UP_STEPS = 300
+STEPS_A_SECOND = 25
+SENSITIVITY = 1000  # so that many transactions hold events
+# The cleaner of a broker with these compacts the state topic every few seconds.
+EAGER_CLEANER = {"log.cleaner.backoff.ms": 1000}
+_EAGER_STATE = {"cleanup.policy": "compact", "segment.ms": "3000", "min.cleanable.dirty.ratio": "0"}
+
+
+class Verdict(NamedTuple):
+    """All zeros if the faults left no trace."""
+
+    events_lost: int = 0
+    events_extra: int = 0  # repeated, or unknown to the replay
+    keys_out_of_order: int = 0
+    readings_lost: int = 0
+    readings_repeated: int = 0
+    models_unequal: int = 0
+    false_silences: int = 0
+
+
+class Feed(threading.Thread):
+    """Sensors that report all the time. Each partition has its own, so a new one brings more."""
+
+    def __init__(self, site, seed):
+        super().__init__(daemon=True)
+        self.partitions = 3
+        self.sent = []
+        self._site, self._chance = site, random.Random(seed)
+        self._producer = clients.producer(
+            site.settings, {"topic.metadata.refresh.interval.ms": 1000}
+        )
+        self._done = threading.Event()
+
+    def run(self):
+        step = 0
+        while step < WARM_UP_STEPS or not self._done.wait(1 / STEPS_A_SECOND):
+            step += 1
+            for number in range(self.partitions * KEYS_A_PARTITION):
+                a, b = (round(self._chance.gauss(20, 1), 3) for _ in "ab")
+                a += 40 * (self._chance.random() < 0.005)
+                row = {"sensor": f"pump-{number}", "time": 1.7e9 + 60 * step, "a": a, "b": b}
+                self.sent.append(json.dumps(row).encode())
+                partition = number // KEYS_A_PARTITION
+                self._producer.produce(self._site.input, self.sent[-1], partition=partition)
+            self._producer.poll(0)
+
+    def grow(self):
+        count, topic = self.partitions + 1, self._site.input
+        self._site.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
+        wait_for(lambda: len(self._producer.list_topics(topic).topics[topic].partitions) == count)
+        time.sleep(2)  # or the producer may still refuse the new number
+        self.partitions = count
+
+    def finish(self):
+        self._done.set()
+        self.join()
+        assert self._producer.flush(120) == 0
+
+
+class Trial:
+    """Each fault ends with at least one worker running, and makes sure that it really struck."""
+
+    def __init__(self, site, folder, seed=0, brokers=None, broken_commits=False):
+        self.site, self.brokers, self.chance = site, brokers, random.Random(seed)
+        self.workers = []
+        compile_kernels()  # or the first worker might take longer than we wait
+        self._traps = folder
+        self._environment = {"TRAPS": str(folder)}
+        if broken_commits:
+            self._environment["BROKEN_COMMITS"] = "1"
+        site.create(site.input, 3)
+        if brokers:
+            safe = {"min.insync.replicas": str(min(len(brokers.nodes), 2))}
+            site.create(site.settings.topic("state"), SHARDS, config=_EAGER_STATE | safe)
+        self.feed = Feed(site, seed)
+        self.feed.start()
+        self.join().ready()
+
+    def join(self, port=None):
+        worker = self.site.start(
+            port=port,
+            module="tests.consumers.trapped",
+            environment=self._environment,
+            shards=SHARDS,
+            false_alarms_per_month=SENSITIVITY,
+        )
+        self.workers.append(worker)
+        return worker
+
+    def leave(self):
+        self._have(2)
+        self.workers.pop(self.chance.randrange(len(self.workers))).stop()
+
+    def kill_at(self, stage, step):
+        """The victim returns under its name."""
+        self._arm(f"{stage}-{step}", "SIGKILL")
+        self._replace(wait_for(partial(self._find, psutil.STATUS_ZOMBIE)))
+
+    def kill_at_random(self):
+        self._progress()
+        time.sleep(self.chance.random())
+        self._replace(self.chance.choice(self.workers))
+
+    def kill_for_good(self):
+        self._have(2)
+        self.workers.pop(self.chance.randrange(len(self.workers))).kill()
+        self._wait_for_owners(self.workers)
+
+    def freeze_at(self, stage, step):
+        """The victim wakes in the middle of a commit, long after others took its work."""
+        self._have(2)
+        self._arm(f"{stage}-{step}", "SIGSTOP")
+        self._wake_when_replaced()
+
+    def freeze_in_a_rebalance(self, stage):
+        """Its client then joins as a new member, and never says that the partitions were lost."""
+        self._have_one()
+        self._arm(f"{stage}-revoking", "SIGSTOP")
+        self.join()
+        self._wake_when_replaced()
+
+    def rebalance_in_a_restore(self):
+        """While one shard is held in its restore, the rest go on, and a worker comes and goes."""
+        self._have_one()
+        hold = self._traps / "hold"
+        hold.touch()
+        self._arm("restore", str(hold))
+        restoring = self._replace(self.workers[0])
+        wait_for(lambda: restoring.metric("readings_total"))
+        wait_for(lambda: "restoring 1 shards" in restoring.get("/readyz")[1])
+        visitor = self.join()
+        wait_for(lambda: visitor.metric("partitions", stage="detect"))
+        self.workers.pop().stop()
+        hold.unlink()
+
+    def kill_after_compaction(self):
+        wait_for(partial(_patiently, self._is_cut))
+        for worker in list(self.workers):
+            self._replace(worker)
+
+    def lose_offsets(self):
+        """As when they expire."""
+        while self.workers:
+            self.workers.pop().ready().stop()
+        for stage in STAGES:
+            group = self.site.settings.topic(stage)
+            wait_for(partial(_patiently, partial(self._delete_group, group)))
+        self.join()
+
+    def add_partition(self):
+        self.feed.grow()
+
+    def lose_broker(self):
+        """Of three. Work goes on without it, through a worker's crash too."""
+        node = self.chance.choice(self.brokers.nodes)
+        node.kill()
+        self.kill_at("detect", self.chance.choice(STEPS))
+        self._progress()
+        node.start()
+        wait_for(partial(_patiently, self._is_replicated))
+
+    def restart_broker(self):
+        node = self.chance.choice(self.brokers.nodes)
+        node.stop()
+        node.start()
+        wait_for(partial(_patiently, self._is_replicated))
+
+    def strike_at_random(self):
+        """Deals one fault, and returns its name."""
+        place = self.chance.choice(STAGES), self.chance.choice(STEPS)
+        has_three = self.brokers is not None and len(self.brokers.nodes) == 3
+        weights = {
+            partial(self.kill_at, *place): 40,
+            partial(self.kill_at_random): 15,
+            partial(self.join): 12 * (len(self.workers) < 3),
+            partial(self.leave): 12,
+            partial(self.freeze_at, *place): 5,
+            partial(self.freeze_in_a_rebalance, place[0]): 3,
+            partial(self.kill_for_good): 3,
+            partial(self.rebalance_in_a_restore): 3,
+            partial(self.lose_offsets): 2,
+            partial(self.add_partition): 2 * (self.feed.partitions < MOST_PARTITIONS),
+            partial(self.kill_after_compaction): 3 * (self.brokers is not None),
+            partial(self.restart_broker): 2 * (self.brokers is not None),
+            partial(self.lose_broker): 2 * has_three,
+        }
+        (fault,) = self.chance.choices(list(weights), list(weights.values()))
+        fault()
+        return " ".join([fault.func.__name__, *fault.args])
+
+    def judge(self):
+        """Stops the feed, and compares all that was committed with an unbroken replay."""
+        self.feed.finish()
+        if self.brokers:
+            self.brokers.start()
+        self.site.settle()
+        oracle = Detector(false_alarms_per_month=SENSITIVITY)
+        events = oracle.process(decode(self.feed.sent).readings, 0.0).events
+        assert events, "the readings must hold something to find"
+        self.events_compared = len(events)
+        for worker in self.workers:
+            worker.kill()  # which leaves the last models to be recovered from the log
+        committed = self.site.values("anomalies")
+        expected, found = by_key(json.loads(json.dumps(events))), by_key(committed)
+        wanted, got = (
+            Counter(json.dumps(event) for events in side.values() for event in events)
+            for side in (expected, found)
+        )
+        stored = Stored(self.site.settings, threading.Event())
+        shards = [stored.restore(number, lambda _: True) for number in range(SHARDS)]
+        theirs, ours = _models(shards), _models([oracle])
+        surplus = [theirs.get(key, (0,))[0] - ours[key][0] for key in ours]
+        return Verdict(
+            events_lost=(wanted - got).total(),
+            events_extra=(got - wanted).total(),
+            keys_out_of_order=(wanted == got) * sum(found[k] != expected[k] for k in found),
+            readings_lost=-sum(min(count, 0) for count in surplus),
+            readings_repeated=sum(max(count, 0) for count in surplus),
+            models_unequal=sum(theirs.get(key) != ours.get(key) for key in theirs | ours),
+            false_silences=sum(event["kind"] == "silent" for event in committed),
+        )
+
+    def _arm(self, name, content):
+        (self._traps / "arming").write_text(content)
+        (self._traps / "arming").rename(self._traps / name)
+
+    def _wake_when_replaced(self):
+        frozen = wait_for(partial(self._find, psutil.STATUS_STOPPED))
+        others = [worker for worker in self.workers if worker is not frozen]
+        self._wait_for_owners(others)
+        self._progress(others)
+        frozen.process.send_signal(signal.SIGCONT)
+        before = frozen.metric("readings_total")
+        wait_for(lambda: frozen.metric("partitions") and frozen.metric("readings_total") > before)
+
+    def _find(self, status):
+        for worker in self.workers:
+            if psutil.Process(worker.process.pid).status() == status:
+                return worker
+
+    def _replace(self, victim):
+        victim.kill()
+        assert victim.process.returncode == -signal.SIGKILL, victim.log
+        self.workers.remove(victim)
+        return self.join(victim.port)
+
+    def _have(self, count):
+        while len(self.workers) < count:
+            self.join()
+        for worker in self.workers:
+            worker.ready()
+
+    def _have_one(self):
+        while len(self.workers) > 1:
+            self.leave()
+        self._wait_for_owners(self.workers)
+
+    def _progress(self, workers=None):
+        def readings():
+            return sum(worker.metric("readings_total") for worker in workers or self.workers)
+
+        before = readings()
+        wait_for(lambda: readings() > before)
+
+    def _wait_for_owners(self, workers):
+        everything = SHARDS + self.feed.partitions
+        wait_for(lambda: sum(worker.metric("partitions") for worker in workers) == everything)
+
+    def _is_cut(self):
+        """Whether each shard's log is trimmed, and its first position is compacted away."""
+        routed = [(self.site.settings.topic("routed"), number) for number in range(SHARDS)]
+        if not all(start for start, _ in self.site.cluster.extents(routed).values()):
+            return False
+        first_keys = {}
+        for record in self.site.read("state"):
+            if not record.key().startswith(snapshots.BOOKMARKS):
+                first_keys.setdefault(record.partition(), record.key())
+        # A shard's first commit begins with its position.
+        return len(first_keys) == SHARDS and snapshots.POSITION not in first_keys.values()
+
+    def _is_replicated(self):
+        topics = self.site.admin.list_topics(timeout=5).topics.values()
+        parts = [part for topic in topics for part in topic.partitions.values()]
+        return all(len(part.isrs) == len(self.brokers.nodes) for part in parts)
+
+    def _delete_group(self, group):
+        self.site.admin.delete_consumer_groups([group], request_timeout=5)[group].result()
+        return True
+
+
+def _patiently(question):
+    with suppress(KafkaException):  # a leader may be on the move
+        return question()
+
+
+def _models(detectors):
+    """Each key's count of rows, and every byte of its state but the times of arrival."""
+    models = {}
+    for detector in detectors:
+        for key in detector.keys():  # noqa: SIM118
+            saved = state.unpack(detector.dump(key))
+            (own,) = np.frombuffer(saved.key_record, state.KEY)
+            records = [own["group"].tobytes(), *map(bytes, saved.series_records)]
+            models[key] = (int(own["silence"]["clock"]["count"]), saved.fields, records)
+    return models
