@@ -83,7 +83,9 @@ def connect(worker: WorkerSettings, cancelled: Callable[[], bool] = lambda: Fals
     def remember(error: KafkaError) -> None:
         errors[error.code()] = error
 
-    admin = _create(AdminClient, worker, {"error_cb": remember})
+    # Its requests wait for the broker last named as controller, dead or not, until a refresh.
+    options = {"error_cb": remember, "topic.metadata.refresh.interval.ms": 3000}
+    admin = _create(AdminClient, worker, options)
     deadline = time.monotonic() + worker.connect_seconds
     patience_seconds, cause = 1.0, None
     while (left := deadline - time.monotonic()) > 0 and not cancelled() and not cause:

@@ -27,7 +27,7 @@ from consumers.settings import WorkerSettings
 Answer = TypeVar("Answer")
 
 REQUEST_SECONDS = 3.0
-FAILOVER_SECONDS = 30.0  # a cluster notices a dead broker after about ten
+FAILOVER_SECONDS = 40.0  # the cluster, and then our client, each take ten to notice a dead broker
 
 _READING = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
 _PASSING = {

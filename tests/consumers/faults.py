@@ -223,6 +223,8 @@ class Trial:
         self.feed.finish()
         if self.brokers:
             self.brokers.start()
+        if all(worker.process.poll() is not None for worker in self.workers):
+            self.join()
         self.site.settle()
         oracle = Detector(false_alarms_per_month=SENSITIVITY)
         events = oracle.process(decode(self.feed.sent).readings, 0.0).events
