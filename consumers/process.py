@@ -41,7 +41,7 @@ class Process:
         is_mock: bool = False,
     ) -> None:
         self._worker = worker
-        self._decoder = Decoder(reading)
+        self._decoder = Decoder(reading, worker)
         self._detection = detection
         self._is_mock = is_mock
         self._metrics = Metrics()

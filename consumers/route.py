@@ -1,6 +1,5 @@
 """Messages to blocks, one for each shard, and to dead letters."""
 
-import logging
 from itertools import chain, pairwise
 
 import numpy as np
@@ -14,17 +13,12 @@ from consumers.lanes import stamp_ms
 from consumers.outputs import Outbox, Output
 from operators.readings import Readings
 
-log = logging.getLogger(__name__)
-
-WARN_EVERY_SECONDS = 60.0
-
 
 class Router:
     def __init__(self, decoder: Decoder, shards: int) -> None:
         self.saw_spread_key = False
         self._decoder = decoder
         self._shards = shards
-        self._warned_at = -np.inf
 
     def route(self, runs: list[list[Message]], now: float, outbox: Outbox) -> None:
         """Each run holds consecutive messages of one partition."""
@@ -46,15 +40,6 @@ class Router:
             origin = (message.topic() or "", message.partition() or 0, message.offset() or 0)
             outbox.dead_letter(message.key(), message.value(), origin, code, reason)
         outbox.counts["records",] += len(messages)
-        if rejects and now - self._warned_at > WARN_EVERY_SECONDS:
-            self._warned_at = now
-            log.warning(
-                "%d of the last %d records could not be read and went to the dead letters. "
-                "The first: %s",
-                len(rejects),
-                len(messages),
-                rejects[0].reason,
-            )
 
     def tick(self, tick: Tick, outbox: Outbox) -> None:
         sealed = seal(tick)

@@ -13,9 +13,13 @@ from consumers.formats.table import Column, Floats
 # Stricter than float(), which also takes "1_000", "nan" and the digits of other scripts.
 NUMBER = re.compile(r"\s*+[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*", re.ASCII)
 
+TRUTHS = {"true": 1.0, "false": 0.0}
+SWITCHES = {"on": 1.0, "off": 0.0}
+_MAX_DECIMAL_BYTES = 64
+
 
 def number(cell: Any) -> float:
-    """NaN for what is neither a number nor the text of one. Booleans are not numbers."""
+    """NaN for what is neither a number nor the text of one."""
     kind = type(cell)
     if kind is float or kind is int or (kind is str and NUMBER.fullmatch(cell)):
         try:
@@ -25,13 +29,31 @@ def number(cell: Any) -> float:
     return math.nan
 
 
-def numbers(column: Column) -> Floats:
+def reading(cell: Any) -> float:
+    """A number, or a truth value as 1 or 0."""
+    if type(cell) is str and len(cell) <= 5 and cell.lower() in TRUTHS:
+        return TRUTHS[cell.lower()]
+    return float(cell) if type(cell) is bool else number(cell)
+
+
+def switch(cell: Any) -> float:
+    return SWITCHES.get(cell.lower(), math.nan) if type(cell) is str else math.nan
+
+
+def decimal(unscaled: bytes, scale: int) -> float:
+    """A decimal as Avro and Connect write it: a big-endian integer, and a count of places."""
+    if not 0 < len(unscaled) <= _MAX_DECIMAL_BYTES:
+        return math.nan
+    return float(f"{int.from_bytes(unscaled, signed=True)}e{-scale}")
+
+
+def numbers(column: Column, convert: Callable[[Any], float] = number) -> Floats:
     if isinstance(column.cells, np.ndarray):
         return column.cells
     if column.types <= {float, int}:
         with suppress(OverflowError):
             return np.fromiter(column.cells, np.float64, len(column.cells))
-    return convert_each(column, number)
+    return convert_each(column, convert)
 
 
 def convert_each(column: Column, convert: Callable[[Any], float]) -> Floats:

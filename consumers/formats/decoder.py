@@ -1,52 +1,208 @@
 """Kafka messages to readings."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from consumers.formats import json_records
+from consumers.formats import connect, json_values
+from consumers.formats.cells import texts
+from consumers.formats.complaints import Complaints
+from consumers.formats.key_watch import KeyWatch
+from consumers.formats.keys import join
+from consumers.formats.limits import MAX_KEY_CHARACTERS, MAX_RECORD_BYTES
+from consumers.formats.parser import Parser
 from consumers.formats.rules import Rules
 from consumers.formats.settings import ReadingSettings
-from consumers.formats.table import Decoded, Floats, Indexes
+from consumers.formats.table import Column, Decoded, Floats, Indexes, Unreadable
 from consumers.formats.times import MAX_SECONDS
+from consumers.settings import WorkerSettings
+from operators.readings import Readings
+
+if TYPE_CHECKING:
+    from consumers.formats.registry import Registry
 
 
 class Message(Protocol):
     def value(self) -> bytes | None: ...
     def key(self) -> bytes | None: ...
+    def topic(self) -> str | None: ...
+    def headers(self) -> Any: ...
     def timestamp(self) -> tuple[int, int]: ...
 
 
 class Decoder:
     """A format parses payloads into a table, and the rules turn the table into readings."""
 
-    def __init__(self, settings: ReadingSettings) -> None:
-        self._rules = Rules(settings)
+    def __init__(self, settings: ReadingSettings, worker: WorkerSettings | None = None) -> None:
+        """`worker` says whether several topics are read, and how many series there is room for."""
+        self._settings = settings
+        self._worker = worker = worker or WorkerSettings()
+        self._several = len(set(worker.input)) > 1 or worker.input[0].startswith("^")
+        self._topics: dict[str, _Topic] = {}
+        self._registry = None
+        if settings.registry:
+            from consumers.formats.registry import Registry  # slow to import
+
+            self._registry = Registry(settings.registry)
 
     def decode(self, messages: Sequence[Message], now: float) -> Decoded:
         """`now` is the time of a record that has none in its value and no timestamp."""
-        table = json_records.parse([message.value() or b"" for message in messages])
-        return self._rules.read(table, _Envelopes(messages, now))
+        topics = [message.topic() for message in messages]
+        if len(set(topics)) <= 1:
+            decoded = self._topic(topics[0] if topics else None).decode(messages, now)
+        else:
+            places = defaultdict(list)
+            for at, topic in enumerate(topics):
+                places[topic].append(at)
+            decoded = _merge(
+                [
+                    (self._topic(topic).decode([messages[at] for at in own], now), np.array(own))
+                    for topic, own in places.items()
+                ]
+            )
+        if self._registry:
+            self._registry.end_batch()
+        return decoded
+
+    def advice(self) -> list[str]:
+        """What seems wrong with the keys so far, by less evidence than the log waits for."""
+        return [
+            f"{name}: {text}"
+            for name, topic in self._topics.items()
+            for text in topic.watch.advice()
+        ]
+
+    def _topic(self, name: str | None) -> "_Topic":
+        name = name or self._worker.input[0]
+        if name not in self._topics:
+            settings = self._settings.for_topic(name)
+            prefix = (
+                "{topic}/" * self._several if settings.key_prefix is None else settings.key_prefix
+            )
+            watch = KeyWatch(self._worker.max_series)
+            prefix = prefix.replace("{topic}", name)
+            self._topics[name] = _Topic(name, prefix, Rules(settings), watch, self._registry)
+        return self._topics[name]
+
+
+class _Topic:
+    """Reads one topic's messages, and is the origin of the rows of those in hand."""
+
+    def __init__(
+        self, name: str, prefix: str, rules: Rules, watch: KeyWatch, registry: "Registry | None"
+    ) -> None:
+        self._prefix = prefix
+        self._rules = rules
+        self._parser = Parser(rules)
+        self.watch = watch
+        self._registry = registry
+        self._complaints = Complaints(name)
+
+    def decode(self, messages: Sequence[Message], now: float) -> Decoded:
+        payloads = [message.value() or b"" for message in messages]
+        origin = _Envelopes(messages, now, self._registry)
+        table = self._parser.table(payloads, origin.values)
+        decoded = self._rules.read(table, origin)
+        if not origin.gave_times:
+            self.watch.sample(decoded.readings)
+        if self._rules.guesses_keys(table):
+            decoded = self.watch.admit(decoded)
+        self._complaints.of_keys(self.watch, now)
+        lost = len(messages) - len(np.unique(decoded.sources)) if decoded.rejects else 0
+        self._complaints.of_rejects(payloads, decoded.rejects, lost, now)
+        if self._prefix:
+            keys = decoded.readings.keys
+            keys[:] = map(self._prefix.__add__, keys)
+        return decoded
 
 
 class _Envelopes:
-    def __init__(self, messages: Sequence[Message], now: float) -> None:
+    def __init__(
+        self, messages: Sequence[Message], now: float, registry: "Registry | None"
+    ) -> None:
+        self.gave_times = False
         self._messages = messages
         self._now = now
+        self._registry = registry
+
+    def values(self, payloads: Sequence[bytes]) -> list[Any]:
+        if self._registry is None:
+            return json_values.parse(payloads)
+        headers = [_header(message, "__value_schema_id") for message in self._messages]
+        return list(map(self._registry.read, payloads, headers))
 
     def keys(self, sources: Indexes) -> list[str]:
-        return [_key_text(self._messages[source].key()) for source in sources.tolist()]
+        messages = [self._messages[source] for source in sources.tolist()]
+        keys: list[Any] = [message.key() or b"" for message in messages]
+        if self._registry:
+            keys = [
+                (_header(message, "__key_schema_id") or b"") + key
+                for message, key in zip(messages, keys, strict=True)
+            ]
+        return list(map({key: self._key_text(key) for key in set(keys)}.__getitem__, keys))
 
     def times(self, sources: Indexes) -> Floats:
+        self.gave_times = True
         stamps = [self._messages[source].timestamp()[1] for source in sources.tolist()]
         seconds = np.array(stamps, np.float64) / 1e3
         return np.where((seconds > 0) & (seconds < MAX_SECONDS), seconds, self._now)
 
+    def _key_text(self, key: bytes) -> str:
+        if len(key) <= MAX_RECORD_BYTES:
+            if self._registry and len(key) > 5 and key[0] <= 1:
+                if not isinstance(value := self._registry.read(key), Unreadable):
+                    return _name(value)
+            elif key.startswith(b"{"):
+                value = json_values.parse_one(key)
+                if type(value) is dict and connect.is_envelope(value):
+                    return _name(value["payload"])
+        try:
+            return key.decode()[: MAX_KEY_CHARACTERS + 1]
+        except UnicodeDecodeError:
+            # Replacing the bad bytes would give two sensors one name.
+            return ""
 
-def _key_text(key: bytes | None) -> str:
-    try:
-        return key.decode() if key else ""
-    except UnicodeDecodeError:
-        # Replacing the bad bytes would give two sensors one name.
+
+def _name(key: Any) -> str:
+    """A structured key names nothing unless every part of it can be kept."""
+    cells = list(key.values()) if type(key) is dict else [key]
+    parts = texts(Column.of("", _NO_ROWS, cells))
+    if any(not part and cell not in (None, "") for part, cell in zip(parts, cells, strict=True)):
         return ""
+    return join(parts) if len(parts) > 1 and any(parts) else "".join(parts)
+
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+def _header(message: Message, name: str) -> bytes | None:
+    headers = message.headers()
+    return dict(headers).get(name) if headers else None
+
+
+def _merge(parts: list[tuple[Decoded, Indexes]]) -> Decoded:
+    """Each part comes with the places of its messages in the whole batch."""
+    batches = [decoded.readings for decoded, _ in parts]
+    names: dict[str, int] = {}
+    fields = [
+        np.array([names.setdefault(n, len(names)) for n in each.field_names], np.int32)[each.fields]
+        for each in batches
+    ]
+    readings = Readings(
+        [key for each in batches for key in each.keys],
+        np.concatenate([each.times for each in batches]),
+        np.cumsum(np.concatenate([[0], *(np.diff(each.starts) for each in batches)])),
+        list(names),
+        np.concatenate(fields),
+        np.concatenate([each.values for each in batches]),
+    )
+    sources = np.concatenate([places[decoded.sources] for decoded, places in parts])
+    rejects = [
+        reject._replace(index=int(places[reject.index]))
+        for decoded, places in parts
+        for reject in decoded.rejects
+    ]
+    order = np.argsort(sources, kind="stable")
+    return Decoded(readings.take(order), sources[order], sorted(rejects))

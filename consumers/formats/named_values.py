@@ -1,41 +1,64 @@
 """The long shape, where a field's name is data: {"metric": "temp", "value": 21.5}."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
-from consumers.formats.cells import NUMBER
+from consumers.formats.cells import NUMBER, texts
 from consumers.formats.limits import MAX_NAME_CHARACTERS
+from consumers.formats.names import Names
 from consumers.formats.table import Column, Table
 
-LABEL_NAMES = ("metric", "field", "variable", "parameter", "tag", "measurement", "name")
+
+def widen(table: Table, names: Names) -> list[Column]:
+    """The table's columns, with each labelled value moved to a column named by its labels."""
+    labels = sorted((c for c in table.columns if names.use(c.name).label), key=lambda c: c.name)
+    if not labels or not any(names.use(column.name).value for column in table.columns):
+        return table.columns
+    sure = _labels([c for c in labels if names.use(c.name).label == 2], numbered=True)
+    any_kind = _labels([c for c in labels if names.use(c.name).label == 1], numbered=False) | sure
+
+    wide, taken = [], np.zeros(len(table), bool)
+    for column in sorted(table.columns, key=lambda c: (-names.use(c.name).value, c.name)):
+        use = names.use(column.name)
+        if use.value:
+            free = ~taken[column.rows]
+            label_of = any_kind if use.value == 2 else sure
+            wide += [*_spread(table, column.where(free), label_of, names), column.where(~free)]
+            taken[column.rows] = True
+        elif use.label == 2:
+            spent = taken[column.rows] & np.array([text.isdecimal() for text in texts(column)])
+            wide.append(column.where(~spent))
+        else:
+            wide.append(column)
+    return [column for column in wide if len(column.rows)]
 
 
-def spread(
-    table: Table, labels: list[Column], values: Column, field_name: Callable[[str], str]
-) -> list[Column]:
-    """The values as one column for each label. A row takes its first label that is a word."""
+def _labels(columns: list[Column], *, numbered: bool) -> dict[int, str]:
+    """A row's labels are joined, so that neither `measurement` nor `field` is lost."""
     label_of: dict[int, str] = {}
-    for column in reversed(labels):
-        texts = {cell for cell in column.cells if type(cell) is str}
-        words = {text for text in texts if text and not NUMBER.fullmatch(text)}
-        label_of |= {
-            row: cell
-            for row, cell in zip(column.rows.tolist(), column.cells, strict=True)
-            if type(cell) is str and cell in words
-        }
+    for column in columns:
+        cells = texts(column)
+        distinct = set(cells)
+        words = {text: text for text in distinct if text and not NUMBER.fullmatch(text)}
+        words |= {n: f"{column.name}.{n}" for n in distinct if numbered and n.isdecimal()}
+        for row, cell in zip(column.rows.tolist(), cells, strict=True):
+            if word := words.get(cell):
+                label_of[row] = f"{word}.{label_of[row]}" if row in label_of else word
+    return label_of
+
+
+def _spread(table: Table, values: Column, label_of: dict[int, str], names: Names) -> list[Column]:
     places: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(values.rows.tolist()):
         places[label_of.get(row, values.name)].append(at)
 
-    columns = []
+    columns, cells = [], values.cells
     for label, chosen in places.items():
         rows = values.rows[chosen]
         if len(label) > MAX_NAME_CHARACTERS:
             table.reject(rows, "too_large", f"A name is over {MAX_NAME_CHARACTERS} characters.")
-        elif isinstance(values.cells, np.ndarray):
-            columns.append(Column.of(field_name(label), rows, values.cells[chosen]))
         else:
-            columns.append(Column.of(field_name(label), rows, [values.cells[at] for at in chosen]))
+            own = cells[chosen] if isinstance(cells, np.ndarray) else [cells[at] for at in chosen]
+            columns.append(Column.of(names.field_name(label), rows, own))
     return columns

@@ -2,28 +2,73 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 ORIGIN_KEY = "@key"
 
 Name = Annotated[str, Meta(min_length=1)]
 TimeUnit = Literal["auto", "s", "ms", "us", "ns"]
+Format = Literal["auto", "line", "double"]
+
+_AS_ABOVE = Meta(description="As the setting of this name, for these topics alone.")
+
+
+class TopicSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What is left out is as at the top of the file."""
+
+    name: Annotated[Name, Meta(description="A topic, or a pattern that starts with ^.")]
+    format: Annotated[Format | None, _AS_ABOVE] = None
+    key: Annotated[Name | tuple[Name, ...] | None, _AS_ABOVE] = None
+    key_prefix: Annotated[str | None, _AS_ABOVE] = None
+    time: Annotated[Name | None, _AS_ABOVE] = None
+    time_unit: Annotated[TimeUnit | None, _AS_ABOVE] = None
+    time_format: Annotated[Name | None, _AS_ABOVE] = None
+    time_zone: Annotated[Name | None, _AS_ABOVE] = None
+    fields: Annotated[Name | tuple[Name, ...] | None, _AS_ABOVE] = None
+    ignore: Annotated[Name | tuple[Name, ...] | None, _AS_ABOVE] = None
+    metric: Annotated[Name | None, _AS_ABOVE] = None
+    value: Annotated[Name | None, _AS_ABOVE] = None
+    batch: Annotated[Name | None, _AS_ABOVE] = None
+    unpack: Annotated[Name | None, _AS_ABOVE] = None
+
+    def __post_init__(self) -> None:
+        try:
+            self.covers("")
+        except re.error as error:
+            raise ValueError(f"{self.name!r} is not a valid pattern: {error}") from None
+
+    def covers(self, topic: str) -> bool:
+        return bool(re.match(self.name, topic)) if self.name[0] == "^" else self.name == topic
 
 
 class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Names match whatever their case. A nested field is named by its path, as in `data.temp`."""
 
+    format: Annotated[
+        Format,
+        Meta(
+            description="`auto` reads JSON of every shape, bare numbers and, with `registry`, "
+            "Avro. `line` is InfluxDB line protocol, and `double` is Java's 8-byte Double."
+        ),
+    ] = "auto"
     key: Annotated[
         tuple[Name, ...],
         Meta(
             description="The field that names the sensor, or several, whose values are joined "
             "with `/`. By default the first of sensor, sensor_id, device, device_id, key and id, "
-            "else the Kafka key or the file's name. `@key` asks for those last two alone."
+            "else the Kafka key or the file's name. `@key` stands for those last two."
         ),
     ] = ()
+    key_prefix: Annotated[
+        str | None,
+        Meta(
+            description="Goes before each key read from Kafka; `{topic}` stands for the topic. By "
+            "default `{topic}/` if `input` is several topics or a pattern, and else nothing."
+        ),
+    ] = None
     time: Annotated[
         Name | None,
         Meta(
@@ -49,6 +94,32 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     ignore: Annotated[
         tuple[Name, ...], Meta(description="Fields not to watch; `*` matches any text.")
     ] = ()
+    metric: Annotated[
+        Name | None,
+        Meta(
+            description="The field that says what a row's value measures. By default `metric`, "
+            "`tag`, `name` and the like."
+        ),
+    ] = None
+    value: Annotated[
+        Name | None, Meta(description="The field that `metric` describes. By default `value`.")
+    ] = None
+    batch: Annotated[
+        Name | None,
+        Meta(
+            description="The field that holds a list of records. By default `metrics`, `readings`, "
+            "`data` and the like."
+        ),
+    ] = None
+    unpack: Annotated[Name, Meta(description="The field whose text is itself JSON.")] = "payload"
+    registry: Annotated[
+        dict[str, str | int | float],
+        Meta(description="Properties of the Schema Registry client, such as `url`."),
+    ] = {}
+    topics: Annotated[
+        tuple[TopicSettings, ...],
+        Meta(description="Settings for some of the input topics. The first that matches applies."),
+    ] = ()
     decimal: Annotated[
         Literal["auto", ".", ","],
         Meta(description="The decimal mark in CSV files. `auto` tells it from the first rows."),
@@ -65,8 +136,10 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
                 raise ValueError(
                     f"time_zone {self.time_zone!r} is unknown; use a name such as Europe/Berlin"
                 ) from None
-        if ORIGIN_KEY in self.key and len(self.key) > 1:
-            raise ValueError(f"key cannot join {ORIGIN_KEY} with other parts")
+        if self.registry and not str(self.registry.get("url")).startswith(("http://", "https://")):
+            raise ValueError("registry needs a url that starts with http:// or https://")
+        for own in self.topics:
+            self._changed_by(own)
         if self.time_format is not None:
             try:
                 datetime.strptime(datetime.now(UTC).strftime(self.time_format), self.time_format)
@@ -78,3 +151,14 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             "a".encode(self.encoding)
         except LookupError:
             raise ValueError(f"encoding {self.encoding!r} is unknown") from None
+
+    def for_topic(self, topic: str) -> "ReadingSettings":
+        return next((self._changed_by(own) for own in self.topics if own.covers(topic)), self)
+
+    def _changed_by(self, own: TopicSettings) -> "ReadingSettings":
+        values: dict[str, Any] = structs.asdict(self) | {"topics": ()}
+        for name, value in structs.asdict(own).items():
+            if name in values and value is not None:
+                one_of_many = isinstance(values[name], tuple) and isinstance(value, str)
+                values[name] = (value,) if one_of_many else value
+        return ReadingSettings(**values)

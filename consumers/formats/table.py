@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -32,7 +33,7 @@ class Reject(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """Every message is either a source of rows or rejected, once, and never both."""
+    """Every message is a source of rows, or rejected once. A batch with a bad item is both."""
 
     readings: Readings
     sources: Indexes  # the message of each row, ascending
@@ -51,23 +52,35 @@ class Column(NamedTuple):
     def of(cls, name: str, rows: Indexes, cells: Cells) -> "Column":
         return cls(name, rows, cells, set(map(type, cells)) if isinstance(cells, list) else set())
 
+    def where(self, chosen: NDArray[np.bool_]) -> "Column":
+        if chosen.all():
+            return self
+        if isinstance(self.cells, np.ndarray):
+            return Column.of(self.name, self.rows[chosen], self.cells[chosen])
+        return Column.of(self.name, self.rows[chosen], list(compress(self.cells, chosen.tolist())))
+
+
+class Unreadable(Exception):
+    """A record, or one item of it, is at fault. The arguments are a code and a reason."""
+
 
 @dataclass(slots=True)
 class Table:
-    """Named cells with no meaning yet. Rejecting a row rejects all rows of its source."""
+    """Named cells with no meaning yet. Every source has at least one row."""
 
-    sources: Indexes
+    sources: Indexes  # ascending
     columns: list[Column] = field(default_factory=list)
-    rejects: dict[int, Reject] = field(default_factory=dict)
+    faults: dict[int, tuple[str, str]] = field(default_factory=dict)  # a row's code and reason
+    # Each row that came wrapped in an earlier row, and that row, whose key and time it inherits.
+    wrappers: dict[int, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def reject(self, rows: Iterable[int], code: str, reason: str) -> None:
-        """The first reason given for a source is the one that stays."""
+        """The first reason given for a row is the one that stays."""
         for row in rows:
-            source = int(self.sources[row])
-            self.rejects.setdefault(source, Reject(source, code, reason))
+            self.faults.setdefault(int(row), (code, reason))
 
 
 class Origin(Protocol):

@@ -4,9 +4,11 @@ Every time is a whole number of microseconds, so each spelling of an instant giv
 """
 
 import math
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 from itertools import repeat
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -27,6 +29,9 @@ _MICROSECONDS = np.array([1e6, 1e3, 1.0, 1e-3])
 _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 _NAIVE = list[Annotated[datetime, msgspec.Meta(tz=False)]]
+_PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?!\d)", re.ASCII)
+_RECENT = (1e9, 2.0**32)  # 2001 to 2106
+_MAX_CHARACTERS = 100
 
 
 class TimeReader:
@@ -34,6 +39,13 @@ class TimeReader:
         self._unit = settings.time_unit
         self._format = settings.time_format
         self._zone: tzinfo = UTC if settings.time_zone == "UTC" else ZoneInfo(settings.time_zone)
+        self._by_hour = re.match(r"[^:]*%[HI]:%M", self._format or "") is not None
+        self._instant = lru_cache(1 << 10)(self._parse) if self._by_hour else self._parse
+
+    def recognise(self, column: Column) -> Floats:
+        """For a column that may hold something else: NaN where a cell is not a recent time."""
+        seconds = self.read(column)
+        return np.where((seconds > _RECENT[0]) & (seconds < _RECENT[1]), seconds, np.nan)
 
     def read(self, column: Column) -> Floats:
         """NaN where a cell is not a time."""
@@ -66,18 +78,38 @@ class TimeReader:
         return np.rint(np.clip(counts, -1e30, 1e30) * scale) / 1e6
 
     def _from_text(self, cell: Any) -> float:
-        moment = self._parse(str(cell).strip()) if type(cell) in (str, int) else None
+        text = str(cell).strip() if type(cell) in (str, int) else ""
+        if len(text) > _MAX_CHARACTERS:
+            return math.nan
+        if not self._by_hour:
+            return self._instant(text)
+        # strptime is slow, so it is asked only for the full hour, which many times share.
+        hour, _, rest = text.partition(":")
+        zeroed, microseconds = _past_the_hour(rest)
+        return (self._instant(hour + zeroed) * 1e6 + microseconds) / 1e6
+
+    def _parse(self, text: str) -> float:
+        try:
+            moment = datetime.strptime(text, self._format) if self._format else parse_iso(text)
+        except ValueError:
+            moment = parse_iso(text)
         if moment is None:
             return math.nan
         if moment.tzinfo is None:
             moment = datetime.combine(moment, moment.time(), self._zone)
         return moment.timestamp()
 
-    def _parse(self, text: str) -> datetime | None:
-        if self._format is not None:
-            with suppress(ValueError):
-                return datetime.strptime(text, self._format)
-        return parse_iso(text)
+
+@lru_cache(1 << 13)
+def _past_the_hour(rest: str) -> tuple[str, int]:
+    """Of what follows a time's first colon: how it would read on the hour, and the µs since."""
+    found = _PAST_THE_HOUR.match(rest)
+    if found is None:
+        return rest and f":{rest}", 0
+    minutes, seconds, fraction = found.groups("")
+    zeroed = ":00" + (seconds and ":00") + (fraction and rest[5] + "0") + rest[found.end() :]
+    whole = int(minutes) * 60 + int(seconds or 0)
+    return zeroed, whole * 1_000_000 + int(fraction[:6].ljust(6, "0"))
 
 
 def _timestamps(moments: Iterable[datetime]) -> Floats:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 Files = Annotated[
     list[str],
-    Argument(metavar="FILE...", help="CSV or JSON Lines, gzipped or not; - is standard input."),
+    Argument(metavar="FILE...", help="CSV, JSON Lines or Parquet; - is standard input."),
 ]
 Config = Annotated[
     Path | None, Option("--config", "-c", metavar="FILE", help="A TOML file of settings.")

@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from consumers.formats.cells import SWITCHES, TRUTHS
+from consumers.formats.keys import KEY_HINTS
 from consumers.formats.limits import MAX_RECORD_BYTES
-from consumers.formats.rules import Role, Rules
-from consumers.formats.table import Cells, Column, Floats, Indexes, Table, quote
+from consumers.formats.names import Hint, Role
+from consumers.formats.rules import Rules
+from consumers.formats.table import Column, Floats, Indexes, Table, quote
 from oddwatch.files import spellings
+from oddwatch.files.columns import Dates, as_numpy, as_texts, try_cast
 from oddwatch.files.layout import find_layout
 from oddwatch.files.source import FileError, Source
 
-_MISSING = ["", "NA", "N/A", "n/a", "NULL", "null", "None", "-"]
-_CLOCK = re.compile(r"\d\d?:\d\d")
+_EXPECTED_WORDS = "|".join(["", "na", "n/a", "null", "none", "-", *TRUTHS, *SWITCHES])
 
 
 class CsvRows:
@@ -32,14 +33,15 @@ class CsvRows:
         self._mark: str | None = (
             None if rules.settings.decimal == "auto" else rules.settings.decimal
         )
-        self._dates_known = rules.settings.time_format is not None
+        self._dates = Dates()
         self._numeric: set[str] = set()
         uses = {name: rules.use(name) for name in layout.names if name}
-        long = any(use.is_value for use in uses.values())
+        long = any(use.value for use in uses.values())
         self._number_columns = {
             name
             for name, use in uses.items()
-            if use.is_value or (use.role is Role.FIELD and not (long and use.is_label))
+            if use.value or (use.role is Role.FIELD and not (long and use.label))
+            if use.hint not in KEY_HINTS
         }
         roles = {use.role for use in uses.values()}
         self.has_keys, self.has_times = Role.KEY in roles, Role.TIME in roles
@@ -109,26 +111,33 @@ class CsvRows:
 
         arrays = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in cells.columns]
         if all(array.null_count for array in arrays):
-            blank = np.logical_and.reduce([_numpy(array.is_null()) for array in arrays])
+            blank = np.logical_and.reduce([as_numpy(array.is_null()) for array in arrays])
             table.reject(rows[blank], "empty", "The row is empty.")
-        named = {
-            name: array for name, array in zip(self._layout.names, arrays, strict=True) if name
-        }
+        # A column without a name is a data frame's index, which counts only if it holds the time.
+        named = dict(reversed(list(zip(self._layout.names, arrays, strict=True))))
+        named = {name: named[name] for name in self._layout.names}
+        named = self._dates.name_the_time(named, self.rules, self._source)
+        named.pop("", None)
         if self._mark is None:
             numeric = [named[name] for name in named if name in self._number_columns]
             self._mark = spellings.find_decimal_mark(numeric, self._layout.separator)
         for name, array in named.items():
             use = self.rules.use(name)
-            if name in self._number_columns:
-                table.columns.append(Column.of(name, rows, self._numbers(name, array, rows)))
-            elif use.role is Role.TIME:
-                table.columns.append(Column.of(name, rows, self._times(_dated(array, named))))
-            elif use.role is Role.KEY or use.is_label:
-                table.columns.append(Column.of(name, rows, _texts(array)))
+            if use.role is Role.TIME:
+                self.has_times = True
+                self.rules, times = self._dates.read(array, self.rules)
+                table.columns.append(Column.of(name, rows, times))
+            elif name in self._number_columns:
+                numbers = self._numbers(name, array, rows)
+                unread = np.isnan(numbers)
+                states = _states(name, array, rows) if unread.sum() > array.null_count else []
+                table.columns += [Column.of(name, rows, numbers).where(~unread), *states]
+            elif use.role is Role.KEY or use.label or use.hint is not Hint.NONE:
+                table.columns.append(Column.of(name, rows, as_texts(array)))
         return table
 
     def _numbers(self, name: str, array: pa.Array, rows: Indexes) -> Floats:
-        numbers = _cast(array, pa.float64()) if self._mark != "," else None
+        numbers = try_cast(array, pa.float64()) if self._mark != "," else None
         if numbers is None:
             encoded = array.dictionary_encode()
             plain = spellings.plain_numbers(encoded.dictionary, self._mark or ".")
@@ -141,52 +150,18 @@ class CsvRows:
             odd = pc.match_substring_regex(
                 array, "." if name in self._numeric else r"^[-+$€£]?\d[\d.,]* ?[^-\d:/.,]*$"
             )
-            odd = pc.and_not(odd, pc.match_substring_regex(array, f"^({'|'.join(_MISSING)})$"))
+            odd = pc.and_not(odd, pc.match_substring_regex(array, f"(?i)^({_EXPECTED_WORDS})$"))
             for at in pc.indices_nonzero(pc.and_(odd, numbers.is_null()))[:1].to_pylist():
                 self._source.notes[subject] = (
                     f"Skipped cells of {quote(name)} that are not numbers, first "
                     f"{quote(array[at].as_py())} in row {self._rows + rows[at] + 1:,}."
                 )
-        return _numpy(numbers)
-
-    def _times(self, array: pa.Array) -> Cells:
-        if not self._dates_known and len(filled := array.drop_null()):
-            self._dates_known = True
-            step = len(filled) // 200 + 1
-            sample = [filled[at].as_py() for at in (*range(0, len(filled), step), -1)]
-            settings = self.rules.settings
-            if pattern := spellings.find_time_format(sample, settings.time_unit):
-                self.rules = Rules(msgspec.structs.replace(settings, time_format=pattern))
-        if self.rules.settings.time_format is None and not array.null_count:
-            kinds = [pa.float64(), pa.timestamp("us", "UTC")]
-            kinds += [pa.timestamp("us")] * (self.rules.settings.time_zone == "UTC")
-            for kind in kinds:
-                if (times := _cast(array, kind)) is not None:
-                    return _numpy(times)
-        return _texts(array)
+        return as_numpy(numbers)
 
 
-def _dated(times: pa.Array, columns: dict[str, pa.Array]) -> pa.Array:
-    """Loggers often put the date in a column of its own."""
-    dates = next((array for name, array in columns.items() if name.casefold() == "date"), times)
-    if dates is times or not _CLOCK.match("".join(times.drop_null()[:1].to_pylist())):
-        return times
-    return pc.binary_join_element_wise(dates, times, " ")
-
-
-def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    with suppress(pa.ArrowInvalid):
-        array[:16].cast(kind)  # a failing cast is slow, so let it fail small
-        return array.cast(kind)
-    return None
-
-
-def _texts(array: pa.Array) -> list[str]:
-    """Equal cells share one string, which is quicker to make and to look up."""
-    encoded = array.dictionary_encode(null_encoding="encode")
-    distinct = np.array([text or "" for text in encoded.dictionary.to_pylist()], object)
-    return distinct[_numpy(encoded.indices)].tolist()
-
-
-def _numpy(array: pa.Array) -> np.ndarray:
-    return array.to_numpy(zero_copy_only=False)
+def _states(name: str, array: pa.Array, rows: Indexes) -> list[Column]:
+    """The cells that say true, false, on or off."""
+    chosen = pc.is_in(pc.ascii_lower(array), pa.array([*TRUTHS, *SWITCHES]))
+    if not chosen.true_count:
+        return []
+    return [Column.of(name, rows[as_numpy(chosen)], as_texts(array.filter(chosen)))]

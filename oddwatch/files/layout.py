@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from consumers.formats.limits import MAX_NAME_CHARACTERS
-from consumers.formats.rules import Role, Rules
-from consumers.formats.table import quote
+from consumers.formats.names import Role
+from consumers.formats.rules import Rules
+from oddwatch.files.columns import check_names
 from oddwatch.files.source import FileError
 
 # Commas come last, because they also turn up as decimal marks.
@@ -41,7 +41,7 @@ def find_layout(text: str, rules: Rules) -> Layout:
     if header is None or not likeness(header)[0]:
         raise FileError("There is no header. Add a first line that names the columns: time,value.")
     end, names = rows[header]
-    _check(names, rules)
+    check_names(names, rules)
 
     # An export may end the header, or only the rows, with a separator.
     body = [cells for _, cells in rows[header + 1 :]]
@@ -74,21 +74,3 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 def _fit(rows: list[tuple[int, list[str]]], separator: str) -> tuple[int, int]:
     width, count = _usual_width([cells for _, cells in rows])
     return (count, -_SEPARATORS.index(separator)) if width > 1 else (0, 0)
-
-
-def _check(names: list[str], rules: Rules) -> None:
-    for name, count in Counter(filter(None, names)).items():
-        if rules.use(name).role is Role.IGNORED:
-            continue
-        if count > 1:
-            raise FileError(f"{count} columns are named {quote(name)}. Rename or `ignore` them.")
-        if len(name) > MAX_NAME_CHARACTERS:
-            raise FileError(f"The column {quote(name)} has over {MAX_NAME_CHARACTERS} characters.")
-    uses = set(map(rules.use, names))
-    wanted = [("key", name) for name in rules.key_fields]
-    wanted += [("time", rules.settings.time)] if rules.settings.time else []
-    for setting, name in wanted:
-        if rules.use(name) not in uses:
-            raise FileError(
-                f"The setting `{setting}` names {name!r}, but the columns are {quote(names)}."
-            )

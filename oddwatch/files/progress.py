@@ -36,10 +36,16 @@ def for_each_file(sources: Sequence[Source], settings: ReadingSettings, job: Job
 def _with_progress(reader: FileReader) -> Iterator[Batch]:
     source = reader.source
     size = source.path.stat().st_size if source.path else 0
+
+    def show() -> None:
+        share = f"{source.bytes_read / size:4.0%}  " if size else ""
+        show_status(f"{share}{counted(reader.rows, 'row')} of {source}")
+
+    reader.on_progress = show
     for batch in reader:
         yield batch
-        share = f"{source.bytes_read / size:4.0%}  " if size else ""
-        show_status(f"{share}{counted(reader.rows + batch.size, 'row')} of {source}")
+        if "order" in source.notes:
+            show_status(f"{counted(batch.first, 'row')} to go in {source}")
 
 
 def _summarise(reader: FileReader, outcome: str) -> None:

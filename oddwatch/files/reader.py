@@ -1,26 +1,24 @@
 """A file as batches of readings, in bounded memory, with a count of what could not be read."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from consumers.formats.key_watch import KeyWatch
 from consumers.formats.rules import Rules
 from consumers.formats.settings import ReadingSettings
 from consumers.formats.table import Floats, Indexes
+from consumers.settings import WorkerSettings
 from oddwatch.files.csv_rows import CsvRows
-from oddwatch.files.json_rows import JsonRows, is_json
-from oddwatch.files.source import FileError, Source
-from operators.readings import Readings
+from oddwatch.files.line_rows import LineRows, is_json
+from oddwatch.files.order import Batch, backwards, runs_backwards
+from oddwatch.files.parquet_rows import ParquetRows
+from oddwatch.files.source import PARQUET, FileError, Source
 
-_ORDER_SAMPLE = 5000
-
-
-class Batch(NamedTuple):
-    size: int  # rows of the file, rejected ones included
-    readings: Readings
-    sources: Indexes  # for each row of the readings, its place among those
+__all__ = ["Batch", "FileReader"]
 
 
 class FileReader:
@@ -29,8 +27,11 @@ class FileReader:
     def __init__(self, source: Source, settings: ReadingSettings) -> None:
         self.source = source
         self._settings = settings
-        self.rows = 0  # before the batch in hand
+        self.rows = 0  # read so far
+        self._first = 0  # rows before the batch in hand
+        self._watch = KeyWatch(WorkerSettings().max_series)
         self.readings = 0
+        self.on_progress: Callable[[], None] | None = None
         self.fields: dict[str, None] = {}  # in order of appearance
         self.rejected: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -39,11 +40,11 @@ class FileReader:
         """Counts a row of the batch in hand as rejected."""
         self.rejected[code] += 1
         if code not in self._examples:
-            self._examples[code] = f"row {self.rows + at + 1:,}: {reason}"
+            self._examples[code] = f"row {self._first + at + 1:,}: {reason}"
 
     def remarks(self) -> list[str]:
         """What the user should know about how the file was read."""
-        return [*self.source.notes.values()] + [
+        return [*self.source.notes.values(), *self._watch.advice()] + [
             f"Rejected {self._examples[code]}"
             if count == 1
             else f"Rejected {count:,} rows, first {self._examples[code]}"
@@ -51,25 +52,53 @@ class FileReader:
         ]
 
     def __iter__(self) -> Iterator[Batch]:
-        pieces = self.source.pieces(self._settings.encoding)
+        """The batches, oldest first."""
+        batches = self._in_file_order()
+        for batch in batches:
+            if len(batch.readings):
+                rest: Iterator[Batch] = chain([batch], batches)
+                if runs_backwards(batch.readings):
+                    self.source.notes["order"] = "The newest row is first. Read them from the last."
+                    rest = backwards(rest)
+                for each in rest:
+                    self._first = each.first
+                    yield each
+                return
+            yield batch
+        raise FileError(" ".join(["There are no readings.", *self.remarks()]))
+
+    def _in_file_order(self) -> Iterator[Batch]:
+        with self.source.open() as binary:
+            self._tables = tables = self._open(binary)
+            for table in filter(len, tables):
+                self._first = self.rows
+                decoded = readings, sources, rejects = tables.rules.read(table, self)
+                self._watch.sample(readings)
+                if tables.rules.guesses_keys(table) and self._watch.admit(decoded) is not decoded:
+                    raise FileError(self._watch.ever_new(0) or "Too many keys have come only once.")
+                for reject in rejects:
+                    if reject.code != "empty":
+                        self.reject(*reject)
+                self.readings += len(readings.values)
+                self.fields.update(dict.fromkeys(readings.field_names))
+                size = int(table.sources[-1]) + 1
+                self.rows += size
+                if self.on_progress:
+                    self.on_progress()
+                yield Batch(size, readings, sources, self._first)
+
+    def _open(self, binary: Any) -> CsvRows | LineRows | ParquetRows:
+        source, rules = self.source, Rules(self._settings)
+        if self._settings.format == "double":
+            raise FileError('The `format` "double" is for topics, not for files.')
+        if binary.peek(4).startswith(PARQUET):
+            return ParquetRows(source, binary, rules)
+        pieces = source.pieces(binary, self._settings.encoding)
         first = next(pieces, "")
         if not first.strip():
             raise FileError("The file is empty.")
-        kind = JsonRows if is_json(self.source, first) else CsvRows
-        self._tables = tables = kind(self.source, first, pieces, Rules(self._settings))
-        for table in tables:
-            readings, sources, rejects = tables.rules.read(table, self)
-            for reject in rejects:
-                if reject.code != "empty":
-                    self.reject(*reject)
-            if not self.readings and _newest_first(readings):
-                raise FileError("The rows run from newest to oldest. Sort them oldest first.")
-            self.readings += len(readings.values)
-            self.fields.update(dict.fromkeys(readings.field_names))
-            yield Batch(len(table), readings, sources)
-            self.rows += len(table)
-        if not self.readings:
-            raise FileError(" ".join(["There are no readings.", *self.remarks()]))
+        by_line = self._settings.format == "line" or is_json(source, first)
+        return (LineRows if by_line else CsvRows)(source, first, pieces, rules)
 
     # The rules ask for these where a row has no key or no time. An empty cell in a column of
     # keys or of times is a fault of that row, and gets neither.
@@ -85,14 +114,3 @@ class FileReader:
                 "Rows with no time count as a second apart. If a field holds it, name it in `time`."
             )
         return (self.rows + sources).astype(np.float64)
-
-
-def _newest_first(readings: Readings) -> bool:
-    keys = readings.keys[:_ORDER_SAMPLE]
-    latest: dict[str, float] = {}
-    steps: Counter[float] = Counter()
-    for key, time in zip(keys, readings.times[: len(keys)].tolist(), strict=True):
-        before = latest.get(key, time)
-        steps[(time > before) - (time < before)] += 1
-        latest[key] = time
-    return steps[-1] > 9 * steps[1] + 4

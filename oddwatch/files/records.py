@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from consumers.formats.rules import TIME_NAMES, Rules
+from consumers.formats.rules import Rules
 from operators.readings import Readings
 
 _encode = msgspec.json.Encoder().encode
@@ -16,14 +16,15 @@ _encode = msgspec.json.Encoder().encode
 
 def encode_records(readings: Readings, rules: Rules) -> Iterator[tuple[str, bytes]]:
     """Each row's key and record. Both key and time are spelt out, whatever the file had."""
-    identify, time_name = cache(rules.identify), rules.settings.time or TIME_NAMES[0]
+    identify, time_name = cache(rules.identify), rules.time_name
     names = map(readings.field_names.__getitem__, readings.fields.tolist())
     cells = zip(names, readings.values.tolist(), strict=True)
     counts = np.diff(readings.starts).tolist()
     for key, time, count in zip(readings.keys, _iso(readings.times), counts, strict=True):
-        record: dict[str, Any] = {**identify(key), time_name: time}
+        kafka_key, members = identify(key)
+        record: dict[str, Any] = {**members, time_name: time}
         record.update(islice(cells, count))
-        yield key, _encode(record)
+        yield kafka_key, _encode(record)
 
 
 def _iso(times: np.ndarray) -> list[str]:

@@ -1,7 +1,10 @@
 """Score files: a row for each row of an input file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import numpy as np
@@ -20,18 +23,42 @@ def check_folder(folder: Path, sources: Sequence[Source]) -> None:
             raise SettingsError(f"The scores would overwrite {target}. Choose another folder.")
 
 
-def create(folder: Path, source: Source) -> BinaryIO:
+class ScoreFile:
+    """Batches that come ahead of their place in the file wait in a temporary one."""
+
+    def __init__(self, file: BinaryIO, spool: BinaryIO) -> None:
+        self._file, self._spool = file, spool
+        self._rows = 0
+        self._waiting: dict[int, tuple[int, int, int]] = {}  # by first row: rows, place, bytes
+
+    def add(self, batch: Batch, text: bytes) -> None:
+        self._waiting[batch.first] = (batch.size, self._spool.seek(0, 2), len(text))
+        self._spool.write(text)
+        while self._rows in self._waiting:
+            rows, place, size = self._waiting.pop(self._rows)
+            self._spool.seek(place)
+            self._file.write(self._spool.read(size))
+            self._rows += rows
+        if not self._waiting:
+            self._spool.truncate(0)
+
+
+@contextmanager
+def create(folder: Path, source: Source) -> Iterator[ScoreFile]:
     target = folder / source.name
     target.parent.mkdir(parents=True, exist_ok=True)
-    file = target.open("wb")
-    file.write(b"score,alert,in_incident\n")
-    return file
+    with target.open("wb") as file, TemporaryFile() as spool:
+        file.write(b"score,alert,in_incident\n")
+        yield ScoreFile(file, spool)
 
 
 def write(
-    file: BinaryIO, batch: Batch, score: np.ndarray, alert: np.ndarray, in_incident: np.ndarray
+    file: ScoreFile, batch: Batch, score: np.ndarray, alert: np.ndarray, in_incident: np.ndarray
 ) -> None:
-    """Takes a value for each row of the batch's readings. Rejected rows get zeros."""
+    """Takes a value for each row of the batch's readings.
+
+    Rejected rows get zeros, and a line that holds a batch gets the highest of its items.
+    """
     columns = {}
     for name, values, kind in (
         ("score", score, np.float64),
@@ -40,4 +67,8 @@ def write(
     ):
         columns[name] = np.zeros(batch.size, kind)
         columns[name][batch.sources] = values
-    pa.csv.write_csv(pa.table(columns), file, pa.csv.WriteOptions(include_header=False))
+        np.maximum.at(columns[name], batch.sources, values.astype(kind))
+    pa.csv.write_csv(
+        pa.table(columns), text := BytesIO(), pa.csv.WriteOptions(include_header=False)
+    )
+    file.add(batch, text.getvalue())

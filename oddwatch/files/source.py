@@ -1,26 +1,33 @@
 """An input file: its names, and its text in pieces of whole lines."""
 
+import codecs
 import gzip
 import io
 import os
+import select
+import shutil
 import sys
+import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from consumers.errors import Failure, SettingsError
 from consumers.formats.limits import MAX_RECORD_BYTES
 
-PIECE_CHARACTERS = 1 << 20
+PIECE_BYTES = 1 << 20
+FIRST_WAIT_SECONDS = 1.0
+WAIT_SECONDS = 0.05
+PARQUET = b"PAR1"
 
 _NOT_TEXT = {
     b"PK\3\4": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
-    b"PAR1": "a Parquet file",
 }
 
 
@@ -34,6 +41,7 @@ class Source:
     name: Path  # unique among the files of one command, and without .gz
     bytes_read: int = 0
     notes: dict[str, str] = field(default_factory=dict)  # for the user, one for each subject
+    _raw: Any = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return "standard input" if self.path is None else str(self.path)
@@ -43,43 +51,67 @@ class Source:
         """The key of rows that name none."""
         return os.fsencode(self.name.with_suffix("").as_posix()).decode(errors="backslashreplace")
 
-    def pieces(self, encoding: str) -> Iterator[str]:
-        """Each piece ends with a newline."""
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """Its bytes, unzipped. Whatever goes wrong in reading them becomes a `FileError`."""
         try:
             with ExitStack() as stack:
                 raw: Any = stack.enter_context(self.path.open("rb")) if self.path else None
-                text = _as_text(raw or sys.stdin.buffer, encoding)
-                stack.callback(text.detach)
-                while piece := text.read(PIECE_CHARACTERS):
-                    piece += _rest_of_line(text)
-                    self.bytes_read = raw.tell() if raw and raw.seekable() else 0
-                    yield piece if piece.endswith("\n") else piece + "\n"
-        except UnicodeError:
-            raise FileError(
-                f"The text is not {encoding}. Save it as UTF-8, or name its encoding with the "
-                "setting `encoding`, such as cp1252 or utf-16."
-            ) from None
+                binary: Any = raw or sys.stdin.buffer
+                self._raw = binary
+                if binary.peek(2).startswith(b"\x1f\x8b"):
+                    binary = stack.enter_context(gzip.open(binary))
+                if (start := binary.peek(4)[:4]) in _NOT_TEXT:
+                    raise FileError(f"This is {_NOT_TEXT[start]}. Save it as CSV.")
+                if start == PARQUET and not (binary is raw and raw.seekable()):
+                    # Parquet is read from its end.
+                    shutil.copyfileobj(binary, copy := stack.enter_context(TemporaryFile()))
+                    copy.seek(0)
+                    binary = copy
+                yield binary
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FileError(f"The gzip data is damaged or cut short: {error}.") from None
         except OSError as error:
             raise FileError(f"{error.strerror}.") from None
 
+    def pieces(self, binary: Any, encoding: str) -> Iterator[str]:
+        """Each piece ends with a newline. Of a line over the limit, enough is kept to reject it."""
+        codec = codecs.getincrementaldecoder(
+            "utf-8-sig" if encoding.lower() == "utf-8" else encoding
+        )
+        decode = io.IncrementalNewlineDecoder(codec(), translate=True).decode
+        # The first piece tells the layout, so a live pipe gets longer to fill it.
+        rest, patience, lines_wanted = "", FIRST_WAIT_SECONDS, 2
+        try:
+            while data := self._read(binary, patience):
+                text = rest + decode(data)
+                end = text.rfind("\n") + 1 if text.count("\n") >= lines_wanted else 0
+                rest = text[end : end + MAX_RECORD_BYTES + 1]
+                if end:
+                    patience, lines_wanted = WAIT_SECONDS, 1
+                    yield text[:end]
+            if rest := rest + decode(b"", final=True):
+                yield rest.removesuffix("\n") + "\n"
+        except UnicodeError:
+            raise FileError(
+                f"The text is not {encoding}. Save it as UTF-8, or name its encoding with the "
+                "setting `encoding`, such as cp1252 or utf-16."
+            ) from None
 
-def _as_text(binary: Any, encoding: str) -> io.TextIOWrapper:
-    start = binary.peek(4)[:4]
-    if start in _NOT_TEXT:
-        raise FileError(f"This is {_NOT_TEXT[start]}. Save it as CSV or JSON Lines.")
-    if start.startswith(b"\x1f\x8b"):
-        binary = gzip.open(binary)  # noqa: SIM115 - holds nothing but the file that we close
-    return io.TextIOWrapper(binary, "utf-8-sig" if encoding.lower() == "utf-8" else encoding)
-
-
-def _rest_of_line(text: io.TextIOWrapper) -> str:
-    """Of a line over the limit, keeps just enough to have it rejected."""
-    rest = part = text.readline(MAX_RECORD_BYTES + 1)
-    while part and not part.endswith("\n"):
-        part = text.readline(PIECE_CHARACTERS)
-    return rest
+    def _read(self, binary: Any, patience_seconds: float) -> bytes:
+        """A full piece from a file. From a pipe, what comes soon after its first byte."""
+        if self._raw.seekable():
+            data = binary.read(PIECE_BYTES)
+            self.bytes_read = self._raw.tell()
+            return data
+        gathered = bytearray(part := binary.read1(PIECE_BYTES))
+        deadline = time.monotonic() + patience_seconds
+        while part and len(gathered) < PIECE_BYTES:
+            left = deadline - time.monotonic()
+            if left <= 0 or not select.select([self._raw], [], [], left)[0]:
+                break
+            gathered += (part := binary.read1(PIECE_BYTES - len(gathered)))
+        return bytes(gathered)
 
 
 def find_sources(arguments: Sequence[str]) -> list[Source]:

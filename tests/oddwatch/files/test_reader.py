@@ -96,8 +96,7 @@ REFUSED = {
     "value\n1,5\n2,5\n": "header has 1 cells and the row has 2",
     "time,v,v\n1,2,3\n": "2 columns are named 'v'",
     'time,v\n1,2\n2,"3\n3,4\n': "Row 2 opens a quote",
-    "time,v\n" + "".join(f"{t},1\n" for t in range(9, 0, -1)): "newest to oldest",
-    '[{"id": "a", "v": 1}]': "one JSON document",
+    '[\n{"id": "a", "v": 1}\n]': "one JSON document",
     CLEAN.encode("cp1252"): "`encoding`",
     CLEAN.encode("utf-16"): "`encoding`",
     gzip.compress(CLEAN.encode(), mtime=0)[:-9]: "cut short",
@@ -154,7 +153,7 @@ MESSY = (
 
 @pytest.mark.parametrize("piece", [22, 30, 47, 1 << 20])
 def test_bad_rows_are_counted_and_the_rest_read_wherever_pieces_end(save, monkeypatch, piece):
-    monkeypatch.setattr(source, "PIECE_CHARACTERS", piece)
+    monkeypatch.setattr(source, "PIECE_BYTES", piece)
     rows, reader = read_file(save(MESSY))
     assert rows == [("a", 1, [("v", 1.5)]), ("a", 4, [("w", 2)]), ("007", 6, [("v", 1000)])]
     assert reader.rows == 7

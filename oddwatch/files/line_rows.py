@@ -1,12 +1,13 @@
-"""JSON Lines as tables: each line is read just as a record would be."""
+"""JSON Lines or line protocol as tables: each line is read just as a record would be."""
 
 import re
 from collections.abc import Iterator
 from itertools import chain
 
-from consumers.formats import json_records
+from consumers.formats.json_values import parse_one
+from consumers.formats.parser import Parser
 from consumers.formats.rules import Rules
-from consumers.formats.table import Table
+from consumers.formats.table import Table, Unreadable
 from oddwatch.files.source import FileError, Source
 
 
@@ -15,11 +16,12 @@ def is_json(source: Source, text: str) -> bool:
     return named or re.match(r"\s*(\[\s*)?\{", text) is not None
 
 
-class JsonRows:
+class LineRows:
     has_keys = has_times = False  # no header promises them, so each line may do without
 
     def __init__(self, source: Source, first: str, rest: Iterator[str], rules: Rules) -> None:
-        if re.match(r"\s*(\[|\{\s*\n)", first):
+        line = first.lstrip().partition("\n")[0]
+        if re.match(r"\[|\{\s*$", line) and isinstance(parse_one(line), Unreadable):
             raise FileError(
                 "This is one JSON document, not JSON Lines with an object on each line. "
                 "For an array, `jq -c '.[]'` converts it."
@@ -28,5 +30,6 @@ class JsonRows:
         self._pieces = chain([first], rest)
 
     def __iter__(self) -> Iterator[Table]:
+        parser = Parser(self.rules)
         for piece in self._pieces:
-            yield json_records.parse(list(filter(bytes.strip, piece.encode().split(b"\n"))))
+            yield parser.table(list(filter(bytes.strip, piece.encode().split(b"\n"))))

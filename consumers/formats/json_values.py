@@ -1,0 +1,62 @@
+"""Bytes as JSON values, with the liberties that producers take."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from consumers.formats.cells import NUMBER, SWITCHES, TRUTHS
+from consumers.formats.limits import TOO_DEEP
+from consumers.formats.table import Unreadable
+
+_decode = msgspec.json.Decoder().decode
+_LINE_PROTOCOL = re.compile(rb'[^\s{\["]\S*+(?:(?<=\\) \S*+)*+ [^\s=]++=')
+
+
+def parse(payloads: Sequence[bytes]) -> list[Any]:
+    """A payload that cannot be read gives an `Unreadable` in its place."""
+    values: list[Any] = []
+    decoded = map(_decode, payloads)
+    while len(values) < len(payloads):
+        try:
+            values.extend(decoded)  # keeps what came before a failure, and goes on after it
+        except (ValueError, RecursionError) as error:
+            values.append(_second_try(payloads[len(values)], error))
+    return values
+
+
+def parse_one(payload: bytes | str) -> Any:
+    try:
+        return _decode(payload)
+    except (ValueError, RecursionError) as error:
+        return _second_try(payload.encode() if isinstance(payload, str) else payload, error)
+
+
+def _second_try(payload: bytes, error: Exception) -> Any:
+    if not payload:
+        return Unreadable("empty", "The record has no value.")
+    if isinstance(error, RecursionError):
+        return Unreadable("too_large", TOO_DEEP)
+    word = payload[:100].decode("latin-1").strip().lower()
+    if len(payload) <= 100 and (word in SWITCHES or word in TRUTHS or NUMBER.fullmatch(word)):
+        return word
+    with suppress(ValueError, RecursionError):
+        # Many producers write NaN and Infinity, which JSON lacks. These become null.
+        return _decode(msgspec.json.encode(json.loads(payload)))
+    with suppress(ValueError, RecursionError):
+        if values := msgspec.json.Decoder().decode_lines(payload):
+            return values
+    return Unreadable("malformed", f"The record is not JSON: {error}.{_advice(payload)}")
+
+
+def _advice(payload: bytes) -> str:
+    if _LINE_PROTOCOL.match(payload):
+        return ' It looks like line protocol: set `format` to "line".'
+    if len(payload) == 8:
+        return ' If it is a Java Double, set `format` to "double".'
+    if payload[0] == 0 and len(payload) > 5:
+        return " It looks like a Schema Registry record: set `url` under `[registry]`."
+    return ""

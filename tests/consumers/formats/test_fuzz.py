@@ -1,0 +1,100 @@
+"""No input crashes a decoder, vanishes, or changes how its neighbours are read."""
+
+import json
+import math
+import os
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from confluent_kafka import Message
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from consumers.formats.settings import ReadingSettings
+from consumers.formats.table import Column
+from consumers.formats.times import TimeReader
+from tests.rows import decode, rows_of
+
+fuzz = settings(max_examples=int(os.environ.get("FUZZ", 100)), derandomize=True, deadline=None)
+
+NAMES = st.sampled_from(
+    ["id", "sensor", "time", "t", "v", "w", "v.w", "value", "metric", "channel", "", "dev", "name",
+     "tags", "fields", "data", "payload", "topic", "schema", "type", "field"]
+)  # fmt: skip
+WORDS = st.sampled_from(
+    ["2026-01-01T00:00:00.0000005Z", "2026-01-01 00:00:00", "2026-01-01", "12", "on", "true",
+     "bytes", "struct", '{"v": 1}', "[", "AQ==", 1767225600,
+     "org.apache.kafka.connect.data.Decimal"]
+)  # fmt: skip
+ATOMS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | WORDS
+CELLS = st.recursive(ATOMS, lambda c: st.lists(c) | st.dictionaries(NAMES, c), max_leaves=4)
+OBJECTS = st.dictionaries(NAMES, CELLS, max_size=5)
+SCHEMAS = st.fixed_dictionaries(
+    {"type": st.sampled_from(["bytes", "struct"]), "name": WORDS, "field": NAMES},
+    optional={"parameters": st.fixed_dictionaries({"scale": ATOMS}), "fields": CELLS},
+)
+SHAPES = st.recursive(
+    OBJECTS | CELLS,
+    lambda inner: st.one_of(
+        st.lists(inner, max_size=3),
+        st.fixed_dictionaries({"schema": SCHEMAS | CELLS, "payload": inner}),
+        st.fixed_dictionaries(
+            {"topic": st.just("a"), "payload": inner.map(json.dumps), "id": ATOMS}
+        ),
+        st.fixed_dictionaries({"name": ATOMS, "tags": OBJECTS, "fields": OBJECTS, "time": ATOMS}),
+        st.builds(lambda outer, items: outer | {"data": items}, OBJECTS, st.lists(inner)),
+    ),
+    max_leaves=3,
+)
+JSON = SHAPES.map(lambda value: json.dumps(value).encode())
+TOKENS = [*'m,, ==\\"\n\r#é', "m v=1", "m,id=a ", "time", "id", "1", "-2.5e3", "9i", "t", "9" * 20]
+LINES = st.lists(st.sampled_from(TOKENS), max_size=12).map(lambda parts: "".join(parts).encode())
+NOISE = st.binary(max_size=12)
+
+
+def check(values, keys, **options):
+    messages = [Message(value=v, key=keys[at % len(keys)]) for at, v in enumerate(values)]
+    together, apart = decode(messages, **options), [decode([m], **options) for m in messages]
+    rows = rows_of(together.readings)
+    assert rows == [row for one in apart for row in rows_of(one.readings)]
+    assert together.rejects == [
+        reject._replace(index=index) for index, one in enumerate(apart) for reject in one.rejects
+    ]
+    assert {*together.sources, *(r.index for r in together.rejects)} == set(range(len(values)))
+    for key, time, cells in rows:
+        assert key.encode() and math.isfinite(time)
+        assert len(dict(cells)) == len(cells) > 0
+        assert all(math.isfinite(value) for _, value in cells)
+
+
+@pytest.mark.parametrize("options", [{}, {"key": ("@key", "id"), "time": "t", "batch": "data"}])
+@fuzz
+@given(st.lists(JSON | JSON | NOISE, max_size=5), JSON | NOISE)
+def test_json_of_any_shape(options, values, key):
+    check(values, [b"k", key], **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"key": ("id",)}])
+@fuzz
+@given(st.lists(LINES | LINES | NOISE, max_size=6))
+def test_line_protocol(options, values):
+    check(values, [None], format="line", **options)
+
+
+@fuzz
+@given(st.lists(st.binary(min_size=7, max_size=9), max_size=6))
+def test_doubles(values):
+    check(values, [b"k"], format="double")
+
+
+@fuzz
+@given(
+    st.datetimes(datetime(1970, 1, 1), datetime(2068, 1, 1)),
+    st.sampled_from(["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%H:%M:%S,%f %d %b %Y", "%Y%j %H"]),
+)
+def test_a_pattern_reads_what_strptime_does(moment, pattern):
+    text = moment.strftime(pattern)
+    reader = TimeReader(ReadingSettings(time_format=pattern))
+    seconds = reader.read(Column.of("t", np.arange(1), [text]))
+    assert seconds[0] == datetime.strptime(text, pattern).replace(tzinfo=UTC).timestamp()
