@@ -1,9 +1,8 @@
-"""What it costs to read records and files, and how fast `replay` runs.
+"""What it costs to read files, and how fast `replay` runs.
 
 python -m benchmarks.reading [ROWS]
 """
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -12,16 +11,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from confluent_kafka import Message
 
 from benchmarks import workload
-from consumers.formats import Decoder
 from consumers.formats.settings import ReadingSettings
 from oddwatch.files.reader import FileReader
 from oddwatch.files.source import find_sources
 
 KEYS = 1000
-BATCH_STEPS = 2
 
 # A child's peak memory starts at its parent's, so a small process goes between.
 _MEASURE = """
@@ -39,18 +35,6 @@ def least_seconds(work: Callable[[], object], rounds: int) -> float:
         work()
         costs.append(time.process_time() - start)
     return min(costs)
-
-
-def measure_decoder() -> None:
-    records = workload.records(workload.series(KEYS, BATCH_STEPS), range(BATCH_STEPS))
-    values = [value for _, value in records]
-    messages = [Message(value=value) for value in values]
-    decoder = Decoder(ReadingSettings())
-    ours = least_seconds(lambda: decoder.decode(messages, 0.0), 100)
-    plain = least_seconds(lambda: list(map(json.loads, values)), 100)
-    print(
-        f"flat JSON: {ours / len(values) * 1e6:.2f} µs a record, {ours / plain:.2f} of json.loads"
-    )
 
 
 def write_csv(path: Path, steps: int, keys: int = KEYS) -> None:
@@ -84,7 +68,6 @@ def measure_file(path: Path, rows: int) -> None:
 
 def main() -> None:
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
-    measure_decoder()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "readings.csv")
         write_csv(path, 1)

@@ -58,7 +58,7 @@ def _try_properties(worker: WorkerSettings) -> None:
 class _ClusterCheck:
     def __init__(self, settings: Settings, show: int, checklist: Checklist) -> None:
         self._worker = worker = settings.worker
-        self._decoder = Decoder(settings.reading)
+        self._decoder = Decoder(settings.reading, settings.worker)
         self._show = show
         self._list = checklist
         self._cluster = Cluster(worker, clients.connect(worker))

@@ -82,6 +82,8 @@ def show_topic(
         checklist.detail(_quote(messages[examples[code].index]))
         others = f" (and {count - 1:,} more)" if count > 1 else ""
         checklist.detail(f"  -> rejected{others}: {examples[code].reason}")
+    for text in decoder.advice(name):
+        checklist.add("note", f"{name}: {text}")
 
 
 def show_file(source: Source, settings: ReadingSettings, show: int, checklist: Checklist) -> None:
@@ -92,7 +94,7 @@ def show_file(source: Source, settings: ReadingSettings, show: int, checklist: C
     try:
         for batch in reader:
             for row, at in enumerate(batch.sources[: show - len(shown)].tolist()):
-                shown.append(f"row {rows + at + 1:,} -> {_row(batch.readings, row)}")
+                shown.append(f"row {batch.first + at + 1:,} -> {_row(batch.readings, row)}")
             rows, read = rows + batch.size, read + len(np.unique(batch.sources))
             keys += batch.readings.keys
             if rows >= FILE_ROWS:

@@ -66,13 +66,9 @@ class Decoder:
             self._registry.end_batch()
         return decoded
 
-    def advice(self) -> list[str]:
-        """What seems wrong with the keys so far, by less evidence than the log waits for."""
-        return [
-            f"{name}: {text}"
-            for name, topic in self._topics.items()
-            for text in topic.watch.advice()
-        ]
+    def advice(self, topic: str) -> list[str]:
+        """What seems wrong with a topic's keys, by less evidence than the log waits for."""
+        return self._topic(topic).watch.advice()
 
     def _topic(self, name: str | None) -> "_Topic":
         name = name or self._worker.input[0]

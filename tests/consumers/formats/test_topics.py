@@ -61,7 +61,7 @@ def test_an_ever_new_id_is_explained_and_leaves_room_for_sensors(caplog):
     decoded = decoder.decode(round_of("id"), NOW)
     assert len(decoded.readings) == 2000
     assert [reject.code for reject in decoded.rejects] == ["new_key"] * 1000
-    assert "new in every message" in caplog.text and "`key`" in decoder.advice()[0]
+    assert "new in every message" in caplog.text and "`key`" in decoder.advice("readings")[0]
     assert not decoder.decode(messages([{"sensor": "new", "v": 1}]), NOW).rejects
 
 
@@ -69,7 +69,7 @@ def test_a_large_fleet_is_read_in_full_once_its_ids_repeat():
     decoder = small_decoder()
     decoder.decode(round_of("id"), NOW)
     assert not decoder.decode(round_of("id", 4000), NOW).rejects
-    assert not decoder.advice()
+    assert not decoder.advice("readings")
 
 
 @pytest.mark.parametrize(("name", "settings"), [("sensor", {}), ("id", {"key": ("id",)})])

@@ -1,0 +1,96 @@
+"""Parquet, historians' exports and live pipes."""
+
+import gzip
+import json
+import os
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from consumers.formats.settings import ReadingSettings
+from oddwatch.files import scores, source
+from oddwatch.files.reader import FileReader
+from oddwatch.files.source import FileError, Source, find_sources
+from tests.rows import read_file, rows_of
+
+T = 1768309200
+MOMENT = datetime.fromtimestamp(T, UTC)
+ROW = ("7", T, [("on", 1), ("temp", 21.3)])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"id": pa.array(["7"]).dictionary_encode(), "temp": pa.array([21.3], pa.float32())},
+        {"time": pa.array([T * 10**9], pa.timestamp("ns")), "temp": [Decimal("21.30")]},
+        {"time": [T * 1000], "temp": pa.array(["21.3"], pa.large_string()), "raw": [b"\xff"]},
+        {"time": ["13/01/2026 13:00"], "list": [[1]], "none": [None], "__index_level_0__": [5]},
+        {"time": None, "Zeit": [MOMENT], "id": None, "dev": [{"id": 7}]},
+        {"temp": None, "metric": ["temp"], "value": [21.3]},
+    ],
+)
+def test_parquet_of_any_column_types(tmp_path, change):
+    columns = {"id": [7], "time": [MOMENT], "temp": [21.3], "on": [True]} | change
+    table = pa.table({name: cells for name, cells in columns.items() if cells is not None})
+    pa.parquet.write_table(table, path := tmp_path / "a.parquet")
+    assert read_file(path)[0] == [ROW]
+    path.write_bytes(gzip.compress(whole := path.read_bytes()))
+    assert read_file(path)[0] == [ROW]
+    path.write_bytes(whole[:-20])
+    with pytest.raises(FileError, match="Parquet"):
+        read_file(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id;Date/Time;temp;on\n7;13.01.2026 13:00:00;21,3;TRUE\n",
+        "id;Datum;Uhrzeit;temp;on\n7;13.01.2026;13:00;21,3;1\n",
+        ",id,temp,on\n2026-01-13 13:00:00,7,21.3,True\n",
+        "id,DateTime,TagName,Value,on\n7,1/13/2026 1:00:00 PM,temp,21.3,true\n",
+        json.dumps([{"id": 7, "t": T, "temp": 21.3, "on": True}]),
+    ],
+)
+def test_exports_with_names_of_their_own(tmp_path, text):
+    (path := tmp_path / "a.csv").write_text(text)
+    assert read_file(path)[0] == [ROW]
+
+
+def test_newest_first_gives_the_same_rows_and_keeps_scores_in_file_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "PIECE_BYTES", 300)
+    lines = [f"{'ab'[n % 2]},{n // 2},{n}\n" for n in range(1, 200)]
+    (clean := tmp_path / "clean.csv").write_text("".join(["id,time,v\n", *lines]))
+    (turned := tmp_path / "turned.csv").write_text("".join(["id,time,v\n", *lines[::-1]]))
+    assert read_file(turned)[0] == read_file(clean)[0]
+
+    found = find_sources([str(turned)])[0]
+    with scores.create(tmp_path / "out", found) as file:
+        for batch in FileReader(found, ReadingSettings()):
+            scores.write(file, batch, batch.readings.values, *[np.zeros(batch.size, bool)] * 2)
+    written = (tmp_path / "out/turned.csv").read_text().split()[1:]
+    assert written == [f"{n},0,0" for n in range(199, 0, -1)]
+
+
+def test_a_row_number_called_id_is_explained(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "id,time,v\n" + "".join(f"{n},{n},1\n" for n in range(99))
+    )
+    assert "only once" in read_file(path)[1].remarks()[0]
+    assert not read_file(path, key=("@key",))[1].remarks()
+
+
+def test_a_pipe_is_read_as_it_comes(monkeypatch):
+    monkeypatch.setattr(source, "FIRST_WAIT_SECONDS", 0.01)
+    out, into = os.pipe()
+    with open(out) as stdin, open(into, "wb", 0) as pipe:
+        monkeypatch.setattr("sys.stdin", stdin)
+        batches = iter(FileReader(Source(None, Path("stdin.csv")), ReadingSettings()))
+        for text, time in ((b"time,v\n1,5\n2,", 1), (b"5\n", 2)):
+            pipe.write(text)
+            assert rows_of(next(batches).readings) == [("stdin", time, [("v", 5)])]
