@@ -109,9 +109,7 @@ def cost(address: str, settings: dict, write) -> tuple[float, float]:
 
 
 def main() -> None:
-    print(
-        "| Format | Client, µs | Decoder, µs | Both, µs | Against flat JSON |\n|---|---|---|---|---|"
-    )
+    print("| Format | Client, µs | Decoder, µs | Both, µs | Ratio |\n|---|---|---|---|---|")
     flat = None
     with any_broker() as address, Registry() as registry:
         for name, (settings, write) in formats(registry).items():

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -16,10 +17,29 @@ _decode = msgspec.json.Decoder().decode
 _LINE_PROTOCOL = re.compile(rb'[^\s{\["]\S*+(?:(?<=\\) \S*+)*+ [^\s=]++=')
 
 
+class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
+    schema: msgspec.Raw
+    payload: Any
+
+
+_decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_decode_schema = lru_cache(32)(_decode)
+
+
+def _decode_enveloped(payload: bytes) -> Any:
+    """The same value as `_decode` gives. Connect repeats its schema, which is parsed only once."""
+    try:
+        envelope = _decode_envelope(payload)
+        return {"schema": _decode_schema(bytes(envelope.schema)), "payload": envelope.payload}
+    except ValueError:
+        return _decode(payload)
+
+
 def parse(payloads: Sequence[bytes]) -> list[Any]:
     """A payload that cannot be read gives an `Unreadable` in its place."""
     values: list[Any] = []
-    decoded = map(_decode, payloads)
+    enveloped = bool(payloads) and payloads[0].startswith(b'{"schema":')
+    decoded = map(_decode_enveloped if enveloped else _decode, payloads)
     while len(values) < len(payloads):
         try:
             values.extend(decoded)  # keeps what came before a failure, and goes on after it

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from consumers.formats.limits import MAX_ITEMS, MAX_KEY_CHARACTERS, TOO_MANY_ITEMS
+from consumers.formats.limits import MAX_ITEMS, MAX_KEY_CHARACTERS, MAX_MEMBERS, TOO_MANY_ITEMS
 from consumers.formats.objects import Object
 from consumers.formats.points import Points
 from consumers.formats.table import Unreadable, quote
@@ -42,6 +42,8 @@ class LineProtocol:
         while at < len(text) and (line := _LINE.match(text, at)):
             at = line.end()
             series, pairs, time, other = line.groups()
+            if at - line.start() > MAX_MEMBERS and line[0].count("=") > MAX_MEMBERS:
+                return Unreadable("too_large", f"A line has over {MAX_MEMBERS:,} tags and fields.")
             if series and (identity := self._identity(series)) is not None:
                 rows.append(self._points.row(identity, _fields(pairs), time and int(time)))
             elif series or other:

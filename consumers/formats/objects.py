@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
@@ -33,7 +34,19 @@ def members(table: Table, objects: list[Object], rows: Indexes, path: str = "") 
     for row, record in zip(rows.tolist(), objects, strict=True):
         for name, cell in record.items():
             found[name] += row, cell
+    if len(found) > MAX_MEMBERS and (wide := _too_varied(table, objects, rows)).any():
+        table.reject(rows[wide], "too_large", f"The items have over {MAX_MEMBERS:,} names.")
+        return members(table, list(compress(objects, ~wide)), rows[~wide], path)
     return [Column.of(path + name, np.array(p[::2]), p[1::2]) for name, p in found.items()]
+
+
+def _too_varied(table: Table, objects: list[Object], rows: Indexes) -> np.ndarray:
+    """Each name costs a column, so the items of one record share the limit on members."""
+    sources = table.sources[rows].tolist()
+    names: dict[int, set[str]] = defaultdict(set)
+    for source, record in zip(sources, objects, strict=True):
+        names[source].update(record)
+    return np.array([len(names[source]) > MAX_MEMBERS for source in sources])
 
 
 def add_leaves(table: Table, columns: list[Column], unpack: str, depth: int = 1) -> None:

@@ -6,7 +6,14 @@ import numpy as np
 
 from consumers.formats import connect
 from consumers.formats.json_values import parse_one
-from consumers.formats.limits import MAX_DEPTH, MAX_ITEMS, MAX_MEMBERS, TOO_DEEP, TOO_MANY_ITEMS
+from consumers.formats.limits import (
+    MAX_DEPTH,
+    MAX_ITEMS,
+    MAX_MEMBERS,
+    MAX_NAME_CHARACTERS,
+    TOO_DEEP,
+    TOO_MANY_ITEMS,
+)
 from consumers.formats.names import KEY_NAMES, VAGUE_RANK, Hint, Names, Role
 from consumers.formats.objects import TOO_WIDE, Object, add_leaves, members
 from consumers.formats.points import Points
@@ -121,7 +128,7 @@ class Shapes:
             row = self._append(value, wrapper)
             if batches := [items for path in self._batch_paths if (items := _batch(value, path))]:
                 named = [n for n, cell in value.items() if type(cell) is str and self._is_label(n)]
-                labels = {name: value[name] for name in named[:_MAX_LABELS]}
+                labels = {n: value[n][: MAX_NAME_CHARACTERS + 1] for n in named[:_MAX_LABELS]}
                 for items in batches:
                     self._add_items(items, labels, row, depth)
 

@@ -131,6 +131,7 @@ BAD = {
     ),
     "deep lists": (b"[" * 20 + GOOD + b"]" * 20, "too_large"),
     "a list of numbers": (b"[1767225600, 21.5]", "malformed"),
+    "many names": (json.dumps([{"id": 1, n: 1} for n in range(10_001)]).encode(), "too_large"),
     "a long name": (b'{"id": "a", "' + b"n" * 257 + b'": 1}', "too_large"),
 }
 
