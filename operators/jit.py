@@ -19,6 +19,15 @@ Record: TypeAlias = Any
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _name_by_layout(record: Any) -> tuple[str, tuple[str]]:
+    return "Record", (hashlib.sha256(record.name.encode()).hexdigest()[:16],)
+
+
+# numba names compiled functions after the order in which a process met each record type. Code that
+# two processes cached for different records could then share a name, and the wrong one would run.
+numba.types.Record.mangling_args = property(_name_by_layout)
+
+
 def _cache_folder() -> Path | None:
     """A folder named after these sources, since numba misses edits to callees."""
     digest = hashlib.sha256()
