@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from operators.detector import Detector as Detector
+    from operators.lrkde.estimator import LRKDE as LRKDE
     from operators.settings import DetectionSettings as DetectionSettings
     from operators.tracds.dissimilarity import rank_unlike as rank_unlike
     from operators.tracds.labelled import TransitionChain as TransitionChain
@@ -17,6 +18,7 @@ _MODULES = {
     "TRACDS": "operators.tracds.model",
     "TransitionChain": "operators.tracds.labelled",
     "rank_unlike": "operators.tracds.dissimilarity",
+    "LRKDE": "operators.lrkde.estimator",
 }
 
 __all__ = list(_MODULES)

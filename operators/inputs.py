@@ -10,6 +10,8 @@ from operators.readings import Readings
 
 
 def as_seconds(times: Any) -> NDArray[np.float64]:
+    if isinstance(times, list | tuple):
+        times = np.array([t.timestamp() if hasattr(t, "timestamp") else t for t in times])
     if hasattr(times, "dtype") and times.dtype.kind == "M":
         stamps = np.atleast_1d(np.asarray(times, "datetime64[ns]"))
         return (stamps - np.datetime64(0, "ns")) / np.timedelta64(1, "s")

@@ -3,7 +3,7 @@
 import math
 
 from operators.jit import Record, step
-from operators.lrkde.layout import MAX_REGIONS
+from operators.lrkde.layout import MANY_KERNELS, MAX_REGIONS
 
 # The kernel is BELL_PEAK·(1 − z²/SUPPORT_SQUARED)⁴. It has unit variance and is close to a
 # Gaussian, but ends at 3.32 and needs no exponential.
@@ -19,6 +19,9 @@ _WIDTH_SLOPE = 0.3
 _LONE_WEIGHT = 3.51
 _LONE_BANDWIDTH = 0.125  # of the distance to the nearest neighbour
 _FEW_KERNELS = 8
+_PEAK_ERRORS = 3.0  # standard errors by which a hidden peak must stand out
+_PEAK_READINGS = 24.01  # in its kernel; a few readings fall close together by chance
+_FINEST_WIDTH = 0.42  # in gaps between kernels; any finer, and each kernel would look like a peak
 
 
 @step
@@ -68,6 +71,56 @@ def _log_shortfall(work: Record, start: int, stop: int, weight: float, h: float)
 
 
 @step
+def smooth(work: Record, x: float, h: float, near: int) -> tuple[float, float]:
+    """Σ w·K and Σ w·K / pilot at x, up to a constant, over the kernels around number `near`."""
+    mean, variance, mass, pilot = work["mean"], work["variance"], work["mass"], work["pilot"]
+    plain = relative = 0.0
+    for way in range(-1, 2, 2):
+        j = near if way < 0 else near + 1
+        while 0 <= j < work["smooth"]:
+            inverse = 1.0 / (h * h + variance[j])
+            rest = 1.0 - (x - mean[j]) * (x - mean[j]) * inverse * (1.0 / SUPPORT_SQUARED)
+            if rest <= 0.0:
+                break
+            rest *= rest
+            term = mass[j] * rest * rest * math.sqrt(inverse)
+            plain += term
+            relative += term * pilot[j]
+            j += way
+    return plain, relative
+
+
+@step
+def fill_pilot(work: Record) -> None:
+    """One over the plain estimate at each kernel."""
+    for i in range(work["smooth"]):
+        work["pilot"][i] = 0.0
+    for i in range(work["smooth"]):
+        work["pilot"][i] = 1.0 / smooth(work, work["mean"][i], work["bandwidth"][i], i + 0)[0]
+
+
+@step
+def _sharpen(work: Record) -> None:
+    """Narrow the bandwidth at a peak too slight to sway its region, but too tall to be noise."""
+    mean, variance, bandwidth = work["mean"], work["variance"], work["bandwidth"]
+    fill_pilot(work)
+    for i in range(1, work["smooth"] - 1):
+        if work["mass"][i] < _PEAK_READINGS:
+            continue
+        plain, relative = smooth(work, mean[i], bandwidth[i], i + 0)
+        fitted = math.sqrt(BELL_PEAK * plain * relative)
+        finest = _FINEST_WIDTH * 0.5 * (mean[i + 1] - mean[i - 1])
+        h, best = 0.6 * bandwidth[i], _PEAK_ERRORS
+        while h * h + variance[i] > finest * finest and h > 0.5 * finest:
+            # The root of an estimate has a standard error that does not depend on its height.
+            excess = math.sqrt(BELL_PEAK * smooth(work, mean[i], h, i + 0)[0]) - fitted
+            errors = 2.0 * excess * math.sqrt(math.sqrt(h * h + variance[i]) / ROUGHNESS)
+            if errors > best:
+                best, bandwidth[i] = errors, h
+            h *= 0.7
+
+
+@step
 def choose_bandwidths(kde: Record, work: Record) -> None:
     """Give each smooth kernel a bandwidth, and a width that adds its own spread to that."""
     mean, variance, mass = work["mean"], work["variance"], work["mass"]
@@ -114,6 +167,9 @@ def choose_bandwidths(kde: Record, work: Record) -> None:
             width[i] = math.sqrt(own * own + variance[i])
         work["region_low"][region], work["region_high"][region] = mean[start], mean[stop - 1]
         work["region_weight"][region], work["region_bandwidth"][region] = weight, h
+
+    if len(mean) >= MANY_KERNELS and size >= MANY_KERNELS:  # the first is known when compiling
+        _sharpen(work)
 
     # Both change slowly with distance, so that nothing wide can reach over something narrow.
     for turn in range(2 * size - 2):

@@ -3,7 +3,6 @@
 import math
 
 from operators.jit import Record, step
-from operators.lrkde.layout import PANES
 
 # Evenly spaced data gives exact ties, which rounding would break differently in other units.
 # So a later candidate wins only by this margin.
@@ -21,9 +20,9 @@ def weigh(kde: Record, work: Record) -> None:
     """Weigh each kernel by its readings still in the window, and drop those with none."""
     share, count, weights = work["share"], kde["count"], work["weight"]
     mean, variance = kde["mean"], kde["variance"]
-    kde["pane_first"][0] = kde["pane_opened"]
+    panes = len(share)
     kde["pane_last"][0] = kde["clock"]
-    for pane in range(PANES):
+    for pane in range(panes):
         inside = kde["window"] - (kde["clock"] - kde["pane_last"][pane])
         span = kde["pane_last"][pane] - kde["pane_first"][pane]
         share[pane] = 0.0 if inside <= 1e-6 * span else 1.0 if inside >= span else inside / span
@@ -31,7 +30,7 @@ def weigh(kde: Record, work: Record) -> None:
     kept, total = 0, 0.0
     for i in range(kde["kernels"]):
         weight = 0.0
-        for pane in range(PANES):
+        for pane in range(panes):
             readings = count[i, pane] >> halve if share[pane] > 0.0 else 0
             count[kept, pane] = readings
             weight += share[pane] * readings
@@ -41,25 +40,6 @@ def weigh(kde: Record, work: Record) -> None:
             kept += 1
     kde["kernels"] = kept
     kde["weight"] = total
-
-
-@step
-def open_pane(kde: Record, time: float) -> None:
-    """Start a pane. The two oldest become one, which matters only if the window has grown."""
-    count, first, last = kde["count"], kde["pane_first"], kde["pane_last"]
-    oldest, held = PANES - 1, 0
-    for i in range(kde["kernels"]):
-        leaving = count[i, oldest]
-        held += leaving
-        for pane in range(oldest, 0, -1):
-            count[i, pane] = count[i, pane - 1]
-        count[i, oldest] += leaving
-        count[i, 0] = 0
-    since = first[oldest] if held else first[oldest - 1]
-    for pane in range(oldest, 0, -1):
-        first[pane], last[pane] = first[pane - 1], last[pane - 1]
-    first[oldest] = since
-    kde["pane_opened"] = time
 
 
 @step
@@ -130,10 +110,10 @@ def _pool(kde: Record, work: Record, i: int, weight: float, mean: float, varianc
 
 
 @step
-def compact(kde: Record, work: Record) -> None:
-    """Move the buffered readings into the kernels, which must have just been weighed."""
+def compact(kde: Record, work: Record, into: int) -> None:
+    """Move the buffered readings into a pane of the kernels, which must have just been weighed."""
     mean, variance, count = kde["mean"], kde["variance"], kde["count"]
-    weight, cost = work["weight"], work["cost"]
+    weight, cost, panes = work["weight"], work["cost"], len(work["share"])
     kde["weight"] += kde["buffered"]
     size = kde["kernels"] + 0
     room = len(mean)
@@ -154,7 +134,7 @@ def compact(kde: Record, work: Record) -> None:
         same = left + (left + 1 < size and mean[left + 1] - value < value - mean[left])
         if size > 0 and (value - mean[same]) ** 2 <= 1e-8 * variance[same]:
             _pool(kde, work, same, 1.0, value, 0.0)
-            count[same, 0] += 1
+            count[same, into] += 1
             continue
         place = left + (size > 0 and mean[left] < value)
 
@@ -168,11 +148,11 @@ def compact(kde: Record, work: Record) -> None:
                 cheapest
             ]:
                 _pool(kde, work, nearer, 1.0, value, 0.0)
-                count[nearer, 0] += 1
+                count[nearer, into] += 1
                 continue
             free = cheapest + 1
             _pool(kde, work, cheapest, weight[free], mean[free], variance[free])
-            for pane in range(PANES):
+            for pane in range(panes):
                 count[cheapest, pane] += count[free, pane]
             if (place == free and mean[cheapest] >= value) or place > free:
                 place -= 1
@@ -185,11 +165,11 @@ def compact(kde: Record, work: Record) -> None:
         for i in range(free, place, way):
             j = i + way
             mean[i], variance[i], weight[i], cost[i] = mean[j], variance[j], weight[j], cost[j]
-            for pane in range(PANES):
+            for pane in range(panes):
                 count[i, pane] = count[j, pane]
         mean[place], variance[place], weight[place] = value, 0.0, 1.0
-        for pane in range(PANES):
-            count[place, pane] = pane == 0
+        for pane in range(panes):
+            count[place, pane] = pane == into
         if size == room:
             low, high = (free, place) if way > 0 else (place, free)
             cheapest = _price(kde, work, 0 if free == room - 1 else low - 2, high + 1, cap)

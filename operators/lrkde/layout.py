@@ -10,15 +10,16 @@ from numba.extending import intrinsic, overload
 
 from operators.jit import Record
 
-PANES = 9  # eight span the window, and the ninth is leaving it
+WINDOW_PANES = 8  # no pane is longer than this part of the window; one more is leaving it
 MAX_POINTS = 4
+MANY_KERNELS = 64  # from here on, kernels are fine enough to show chance as well as detail
 MAX_REGIONS = 32
 NODES_PER_KERNEL = 4  # what a kernel far from all others needs: itself, two edges and a gap
 BLOCK = 16  # table nodes under one pivot
 
 
 @cache
-def density_dtype(max_kernels: int) -> np.dtype:
+def density_dtype(max_kernels: int, panes: int = WINDOW_PANES + 1) -> np.dtype:
     """One estimator. It has no padding, and all zeros is an empty model.
 
     Fields stand in order of use: a reading touches the first 80 bytes, the pivots, one block of
@@ -26,6 +27,8 @@ def density_dtype(max_kernels: int) -> np.dtype:
     """
     if not 8 <= max_kernels <= 1024 or max_kernels % 4:
         raise ValueError(f"max_kernels must be a multiple of 4 from 8 to 1024, not {max_kernels}")
+    if not WINDOW_PANES < panes <= 1024:
+        raise ValueError(f"panes must be from {WINDOW_PANES + 1} to 1024, not {panes}")
     nodes = NODES_PER_KERNEL * max_kernels
     return np.dtype(
         [
@@ -60,18 +63,18 @@ def density_dtype(max_kernels: int) -> np.dtype:
             ("started", "f8"),
             ("phase", "i8"),  # sets this series' refits apart from those of others
             # Panes, newest first: the times of their first and last readings.
-            ("pane_first", "f8", (PANES,)),
-            ("pane_last", "f8", (PANES,)),
+            ("pane_first", "f8", (panes,)),
+            ("pane_last", "f8", (panes,)),
             # Kernels, in ascending order of mean.
             ("mean", "f8", (max_kernels,)),
             ("variance", "f8", (max_kernels,)),
-            ("count", "u4", (max_kernels, PANES)),
+            ("count", "u4", (max_kernels, panes)),
         ]
     )
 
 
 @cache
-def workspace_dtype(max_kernels: int) -> np.dtype:
+def workspace_dtype(max_kernels: int, panes: int) -> np.dtype:
     """Scratch for one compaction and refit. Nothing in it outlives them."""
     by_kernel = "weight cost mean variance mass bandwidth width nearest below above pilot"
     by_node = "density node_bandwidth level tail"
@@ -79,7 +82,7 @@ def workspace_dtype(max_kernels: int) -> np.dtype:
     nodes = NODES_PER_KERNEL * max_kernels
     return np.dtype(
         [("smooth", "i8"), ("regions", "i8"), ("centre", "f8"), ("extent", "f8")]
-        + [("peak", "f8"), ("share", "f8", (PANES,))]
+        + [("peak", "f8"), ("share", "f8", (panes,))]
         + [(name, "f8", (max_kernels,)) for name in by_kernel.split()]
         + [(name, "f8", (nodes,)) for name in by_node.split()]
         + [(name, "f8", (MAX_REGIONS,)) for name in by_region.split()]
@@ -90,12 +93,12 @@ def workspace_dtype(max_kernels: int) -> np.dtype:
 
 def workspace(kde: Record) -> Record:
     """Scratch to suit this estimator. In compiled code it is on the stack, and not zeroed."""
-    return np.zeros(1, workspace_dtype(len(kde["mean"])))[0]
+    return np.zeros(1, workspace_dtype(*kde["count"].shape))[0]
 
 
 @intrinsic
 def _on_stack(_typing: Any, kde: Any) -> Any:
-    record = numba.from_dtype(workspace_dtype(kde.typeof("mean").shape[0]))
+    record = numba.from_dtype(workspace_dtype(*kde.typeof("count").shape))
 
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
         words = cgutils.alloca_once(builder, cgutils.intp_t, size=record.size // 8)

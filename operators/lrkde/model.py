@@ -4,7 +4,8 @@ After Boedihardjo, Lu and Chen, "A framework for estimating complex probability 
 in data streams" (CIKM 2008). It keeps that paper's merged kernels, local regions and time window,
 and replaces its merging, partition and bandwidth rules by ones that are free of units.
 
-Queries read the last fit, which lags the readings by up to about 0.6 of the window.
+These queries read the last fit, which lags the readings by up to about 0.6 of the window; `Density`
+fits a copy afresh.
 Tail mass is not a false-alarm rate when readings are correlated. A series that has held one value
 only has no scale of its own, and is judged against the size of that value.
 """
@@ -15,8 +16,9 @@ import numpy as np
 
 from operators.jit import Record, step
 from operators.lrkde.bandwidth import choose_bandwidths
-from operators.lrkde.kernels import compact, open_pane, weigh
-from operators.lrkde.layout import PANES, density_dtype, workspace
+from operators.lrkde.kernels import compact, weigh
+from operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
+from operators.lrkde.panes import open_pane
 from operators.lrkde.points import split_points
 from operators.lrkde.table import (
     MAX_SURPRISE,
@@ -36,6 +38,11 @@ _ALARM = 8.0
 _NOVEL_MARGIN = 2.03
 _DEBT_PER_KERNEL = 2  # readings that pay for an early refit
 _DEBT_LIMIT = 6  # times max_kernels
+
+
+@step
+def bounded(value: float) -> float:
+    return 0.0 if abs(value) < _SMALLEST else min(max(value, -_LARGEST), _LARGEST)
 
 
 @step
@@ -65,7 +72,7 @@ def surprise(kde: Record, value: float) -> float:
 def upkeep(kde: Record, work: Record, pane_time: float, refit: bool | np.bool_) -> None:
     """Empty the buffer, and refit if asked to or if the fit is old.
 
-    A `pane_time` after the opening of the present pane opens a new one, and moves the clock there.
+    A `pane_time` after the last scheduled pane opened schedules one, and moves the clock there.
     Callers pass no literal for `refit`, since each literal would compile all of this again.
     """
     buffer = kde["buffer"]
@@ -75,10 +82,11 @@ def upkeep(kde: Record, work: Record, pane_time: float, refit: bool | np.bool_) 
             if kde["phase"] < 1 << 24:
                 kde["phase"] = 2 * kde["phase"] + (buffer[i] > buffer[i - 1])
     weigh(kde, work)
-    compact(kde, work)
-    if pane_time > kde["pane_opened"]:
-        open_pane(kde, pane_time)
-        kde["clock"] = pane_time
+    compact(kde, work, 0)
+    scheduled = pane_time > kde["pane_opened"]
+    open_pane(kde, pane_time if scheduled else kde["clock"], scheduled)
+    if scheduled:
+        kde["clock"] = kde["pane_opened"] = pane_time
         weigh(kde, work)
     aged = kde["clock"] - kde["fitted_clock"] > 0.6 * kde["window"]
     if not (refit or aged or kde["weight"] < 0.5 * kde["fitted_weight"]):
@@ -109,12 +117,14 @@ def learn(kde: Record, value: float, time: float, window: float) -> None:
     """
     if math.isnan(value) or not math.isfinite(time):
         return
-    value = 0.0 if abs(value) < _SMALLEST else min(max(value, -_LARGEST), _LARGEST)
+    value = bounded(value)
     kde["window"] = window
     if kde["kernels"] == 0 and kde["buffered"] == 0:
         kde["clock"] = kde["pane_opened"] = kde["fitted_clock"] = kde["started"] = time
+        for pane in range(len(kde["pane_first"])):
+            kde["pane_first"][pane] = kde["pane_last"][pane] = time
     now = max(time, kde["clock"])
-    if now - kde["pane_opened"] >= window / (PANES - 1):
+    if now - kde["pane_opened"] >= window / WINDOW_PANES:
         upkeep(kde, workspace(kde), now, np.bool_(False))
     kde["clock"] = now
 

@@ -3,12 +3,13 @@
 import math
 
 from operators.jit import Record, step
-from operators.lrkde.layout import MAX_POINTS
+from operators.lrkde.layout import MANY_KERNELS, MAX_POINTS
 
 _MIN_REPEATS = 3.51
 _LEVEL_SHARE = 0.0201  # a series with at most MAX_POINTS values this common is a set of levels
 _SPIKE_SHARE = 0.0501
 _SPIKE_RATIO = 3.01  # over both neighbours; the values of a coarsely rounded sensor stay smooth
+_BEYOND_CHANCE = 2.01  # between the roots of two counts, about three standard errors
 _TAIL_READINGS = 16.0
 _STEP_SCALE = 0.25  # one more step like the last adds at most 4 to the surprise
 
@@ -39,9 +40,12 @@ def split_points(kde: Record, work: Record) -> None:
     """Fill the estimator's point masses, and copy the other kernels to the workspace."""
     mean, variance, weight = kde["mean"], kde["variance"], work["weight"]
     size, total = kde["kernels"], kde["weight"]
-    levels = 0
+    levels, on_levels = 0, 0.0
     for i in range(size):
-        levels += weight[i] > _LEVEL_SHARE * total
+        if weight[i] > _LEVEL_SHARE * total:
+            levels, on_levels = levels + 1, on_levels + weight[i]
+    # Many kernels keep each value of a rounded sensor apart, and some will lead by chance.
+    doubtful = len(mean) >= MANY_KERNELS and (levels > MAX_POINTS or on_levels < 0.5001 * total)
     points = smooth = 0
     for i in range(size):
         beside, nearest = 0.0, math.inf
@@ -53,6 +57,8 @@ def split_points(kde: Record, work: Record) -> None:
         level = levels <= MAX_POINTS and share > _LEVEL_SHARE
         spike = share > _SPIKE_SHARE and weight[i] > _SPIKE_RATIO * beside
         repeated = variance[i] == 0.0 and (size == 1 or weight[i] > _MIN_REPEATS)
+        if doubtful and math.sqrt(weight[i]) - math.sqrt(beside) < _BEYOND_CHANCE:
+            repeated = False
         if repeated and (level or spike) and points < MAX_POINTS:
             if size == 1:
                 # A constant has no spread to go by, so its own size has to stand in.

@@ -1,102 +1,65 @@
-"""What a density looks like, for people: quantiles, modes, regions and a curve."""
+"""A density as plain data: the whole window, its recent part, and the drift between the two."""
 
-import math
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from operators.jit import Record, kernel
-from operators.lrkde.bandwidth import ROUGHNESS
-from operators.lrkde.layout import workspace_dtype
-from operators.lrkde.model import quantile, upkeep
+from operators.lrkde.density import Array, Density
+from operators.lrkde.layout import WINDOW_PANES
+from operators.lrkde.panes import overlap
 
 _PROBABILITIES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
 _NAMES = [f"p{round(100 * p):02}" for p in _PROBABILITIES]
-_POINT_WIDTH = 0.02  # of a point mass as drawn, over its tail scale
-_MODE_ERRORS = 3.5  # standard errors by which a mode must rise above its valley
-_MODE_MASS = 0.005
+_MIN_READINGS = 16  # on each side of a comparison
 
 
-@kernel
-def _refit(kdes: np.ndarray, works: np.ndarray, p: np.ndarray, quantiles: np.ndarray) -> None:
-    kde = kdes[0]
-    upkeep(kde, works[0], kde["pane_opened"], np.bool_(True))
-    for i in range(len(p)):
-        quantiles[i] = quantile(kde, p[i])
+def _shortened(numbers: Array, sizes: Array) -> list[float]:
+    """Rounded to a thousandth of their sizes or finer, which halves their length as text."""
+    scale = 10.0 ** (3 - np.floor(np.log10(np.maximum(sizes, 1e-200))))
+    return np.where(
+        sizes > 1e-200 + 1e-11 * abs(numbers), np.rint(numbers * scale) / scale, numbers
+    ).tolist()
 
 
-def summarise(kdes: np.ndarray) -> dict[str, Any]:
-    """Describe the one estimator in an array, fitted afresh on a copy."""
-    copy = np.frombuffer(bytearray(kdes.tobytes()), kdes.dtype)
-    works = np.zeros(1, workspace_dtype(kdes.dtype["mean"].shape[0]))
-    quantiles = np.empty(len(_PROBABILITIES))
-    _refit(copy, works, _PROBABILITIES, quantiles)
-    kde, work = copy[0], works[0]
-    x, density = curve(kde)
-    columns = ("region_low", "region_high", "region_weight", "region_bandwidth")
-    regions = zip(*(work[name][: work["regions"]].tolist() for name in columns), strict=True)
-    total = float(kde["weight"])
+def _describe(density: Density) -> dict[str, Any]:
+    x, heights = density.curve()
+    gaps = np.full(len(x) + 1, np.inf)
+    gaps[1:-1] = x[1:] - x[:-1]
+    quantiles = density.quantile(_PROBABILITIES).tolist() if density.count else []
     return {
-        "count": round(total),
-        "quantiles": dict(zip(_NAMES, quantiles.tolist(), strict=True)) if total else {},
-        "modes": _modes(kde, work),
-        "regions": [
-            {"low": low, "high": high, "mass": weight / total, "bandwidth": bandwidth}
-            for low, high, weight, bandwidth in regions
-        ],
-        "x": x.tolist(),
-        "density": density.tolist(),
+        "count": round(density.count),
+        "quantiles": dict(zip(_NAMES, quantiles, strict=False)),
+        "modes": [{"value": value, "mass": round(mass, 4)} for value, mass in density.modes()],
+        "x": _shortened(x, np.minimum(gaps[1:], gaps[:-1])),
+        "density": _shortened(heights, heights),
     }
 
 
-def curve(kde: Record) -> tuple[np.ndarray, np.ndarray]:
-    """The last fit as a polyline of area 1. A point mass is drawn as a narrow triangle."""
-    nodes, points = kde["nodes"], kde["points"]
-    x = kde["x"][:nodes]
-    mass, density = kde["node_mass"][:nodes][1:-1], np.zeros(nodes)
-    np.divide(mass, x[2:] - x[:-2], out=density[1:-1], where=mass > 0)
-    if not points:
-        return x, density
-    centres = kde["point"][:points]
-    half = np.maximum(_POINT_WIDTH * kde["point_scale"][:points], 4 * np.spacing(np.abs(centres)))
-    corners = np.column_stack([centres - half, centres, centres + half])
-    grid = np.union1d(x, corners)
-    heights = np.interp(grid, x, density) if nodes else np.zeros(len(grid))
-    for triangle, share in zip(corners, kde["point_mass"], strict=False):
-        heights += np.interp(grid, triangle, [0.0, 2 * share / (triangle[2] - triangle[0]), 0.0])
-    return grid, heights
+def _changes(density: Density) -> dict[str, Any]:
+    """Recent means the whole panes that come nearest to an eighth of the time held."""
+    kde = density.record
+    clock, window = float(kde["clock"]), float(kde["window"])
+    wanted = min(window, clock - float(kde["started"])) / WINDOW_PANES
+    shares = overlap(kde, clock - window, clock)
+    newer = (kde["count"][: kde["kernels"]].sum(0) * shares).cumsum().tolist()
+    ages = (clock - kde["pane_first"]).tolist()
+    cuts = [i for i, held in enumerate(newer) if _MIN_READINGS <= held <= newer[-1] - _MIN_READINGS]
+    if not cuts:
+        return {"recent": None, "drift": None}
+    cut = min(cuts, key=lambda i: abs(ages[i] - wanted))
+    recent = shares.copy()
+    recent[cut + 1 :] = 0.0
+    return {
+        "recent": {"seconds": round(ages[cut], 3), **_describe(density.part(recent))},
+        "drift": round(density.drift(recent, shares - recent), 4),
+    }
 
 
-def _modes(kde: Record, work: Record) -> list[dict[str, float]]:
-    """Point masses, and the bumps that sampling noise cannot explain, each with its mass."""
-    nodes, points = kde["nodes"], kde["points"]
-    modes = list(
-        zip(kde["point"][:points].tolist(), kde["point_mass"][:points].tolist(), strict=True)
-    )
-    # The root of a density estimate has a standard error that does not depend on its height.
-    root = np.sqrt(work["density"][:nodes]).tolist()
-    bandwidth, total = work["node_bandwidth"], float(kde["weight"])
-    peaks = [i for i in range(1, nodes - 1) if root[i - 1] < root[i] >= root[i + 1]]
-
-    def valley(left: int, right: int) -> int:
-        return root.index(min(root[left:right]), left)
-
-    def stands_out(left: int, right: int) -> bool:
-        lower = min(left, right, key=root.__getitem__)
-        bottom = valley(left, right)
-        h = min(bandwidth[lower], bandwidth[bottom] or math.inf)
-        error = math.sqrt(ROUGHNESS / (2 * total * h))
-        return root[lower] - root[bottom] > _MODE_ERRORS * error
-
-    kept: list[int] = []
-    for peak in peaks:
-        while kept and not stands_out(kept[-1], peak):
-            peak = max(kept.pop(), peak, key=root.__getitem__)
-        kept.append(peak)
-    borders = [0, *(valley(*pair) for pair in pairwise(kept)), nodes - 1]
-    for peak, (start, stop) in zip(kept, pairwise(borders), strict=False):
-        mass = float(kde["cumulative"][stop] - kde["cumulative"][start])
-        if mass >= _MODE_MASS:
-            modes.append((float(kde["x"][peak]), mass))
-    return [{"value": value, "mass": mass} for value, mass in sorted(modes)]
+def summarise(kdes: np.ndarray) -> dict[str, Any]:
+    """Describe the one estimator in an array."""
+    density = Density(kdes)
+    regions = [
+        {"low": low, "high": high, "mass": round(mass, 4), "bandwidth": float(f"{bandwidth:.4g}")}
+        for low, high, mass, bandwidth in density.regions()
+    ]
+    return {**_describe(density), "regions": regions, **_changes(density)}

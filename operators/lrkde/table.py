@@ -7,7 +7,7 @@ its own mass, so nothing far away can blur it.
 import math
 
 from operators.jit import Record, step
-from operators.lrkde.bandwidth import SUPPORT_SQUARED
+from operators.lrkde.bandwidth import fill_pilot, smooth
 from operators.lrkde.layout import BLOCK
 
 # Constants are not round, lest evenly spaced data fall exactly on a threshold.
@@ -70,38 +70,18 @@ def place_nodes(kde: Record, work: Record, spacing: float) -> bool:
 
 
 @step
-def _smooth(work: Record, x: float, h: float, near: int) -> tuple[float, float]:
-    """Σ w·K and Σ w·K / pilot at x, up to a constant, over the kernels around number `near`."""
-    mean, variance, mass, pilot = work["mean"], work["variance"], work["mass"], work["pilot"]
-    plain = relative = 0.0
-    for way in range(-1, 2, 2):
-        j = near if way < 0 else near + 1
-        while 0 <= j < work["smooth"]:
-            inverse = 1.0 / (h * h + variance[j])
-            rest = 1.0 - (x - mean[j]) * (x - mean[j]) * inverse * (1.0 / SUPPORT_SQUARED)
-            if rest <= 0.0:
-                break
-            rest *= rest
-            term = mass[j] * rest * rest * math.sqrt(inverse)
-            plain += term
-            relative += term * pilot[j]
-            j += way
-    return plain, relative
-
-
-@step
 def fill_density(kde: Record, work: Record) -> None:
-    """The density at each node, with the multiplicative bias correction of Jones et al. (1995)."""
+    """The density at each node: a plain estimate, times a smooth of the data over that estimate.
+
+    The second factor is above 1 at peaks and below 1 in valleys, which undoes most of the blur.
+    """
     x, density, owner = kde["x"], work["density"], work["owner"]
-    nodes, pilot = kde["nodes"], work["pilot"]
-    for i in range(work["smooth"]):
-        pilot[i] = 0.0
-    for i in range(work["smooth"]):
-        pilot[i] = 1.0 / _smooth(work, work["mean"][i], work["bandwidth"][i], i + 0)[0]
+    nodes = kde["nodes"]
+    fill_pilot(work)
     for i in range(nodes):
         density[i] = 0.0
         if work["node_bandwidth"][i] > 0.0:
-            plain, relative = _smooth(work, x[i], work["node_bandwidth"][i], owner[i] + 0)
+            plain, relative = smooth(work, x[i], work["node_bandwidth"][i], owner[i] + 0)
             density[i] = plain * relative
 
     start, kernel, area, peak = 0, 0, 0.0, 0.0

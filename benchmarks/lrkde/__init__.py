@@ -1,0 +1,1 @@
+"""LR-KDE beside the published algorithm, its baselines and offline estimators."""
