@@ -33,6 +33,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.recovery
 	$(BIN)/python -m benchmarks.snapshots
 	$(BIN)/python -m benchmarks.formats
+	$(BIN)/python -m benchmarks.lrkde
 	$(BIN)/python -m benchmarks.scraping
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.tracds
