@@ -13,19 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.detection import ablation, detectors, public, signals, synthetic
+from benchmarks.tables import header, row
 
 FAULTS = (*signals.FAULTS, "order", "shape")
 QUIET_TARGET, WORST_TARGET = 12, 24  # in 100,000
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells), "|")
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def headline(corpus: list[public.Labelled], runs: int, **settings: float) -> list[float]:
