@@ -49,7 +49,8 @@ class Decoder:
 
     def decode(self, messages: Sequence[Message], now: float) -> Decoded:
         """`now` is the time of a record that has none in its value and no timestamp."""
-        topics = [message.topic() for message in messages]
+        mixed = self._several or self._settings.topics
+        topics = [message.topic() for message in (messages if mixed else messages[:1])]
         if len(set(topics)) <= 1:
             decoded = self._topic(topics[0] if topics else None).decode(messages, now)
         else:

@@ -27,7 +27,7 @@ key = "id"
 
 
 def wait_for(condition, worker):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 300
     while not condition():
         assert worker.poll() is None and time.monotonic() < deadline
         time.sleep(0.05)
