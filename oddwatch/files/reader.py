@@ -58,7 +58,9 @@ class FileReader:
             if len(batch.readings):
                 rest: Iterator[Batch] = chain([batch], batches)
                 if runs_backwards(batch.readings):
-                    self.source.notes["order"] = "The newest row is first. Read them from the last."
+                    self.source.notes["order"] = (
+                        "The newest row is first, so the last was read first."
+                    )
                     rest = backwards(rest)
                 for each in rest:
                     self._first = each.first
