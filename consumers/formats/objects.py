@@ -34,9 +34,9 @@ def members(table: Table, objects: list[Object], rows: Indexes, path: str = "") 
     for row, record in zip(rows.tolist(), objects, strict=True):
         for name, cell in record.items():
             found[name] += row, cell
-    if len(found) > MAX_MEMBERS and (wide := _too_varied(table, objects, rows)).any():
-        table.reject(rows[wide], "too_large", f"The items have over {MAX_MEMBERS:,} names.")
-        return members(table, list(compress(objects, ~wide)), rows[~wide], path)
+    if len(found) > MAX_MEMBERS and (varied := _too_varied(table, objects, rows)).any():
+        table.reject(rows[varied], "too_large", f"The items have over {MAX_MEMBERS:,} names.")
+        return members(table, list(compress(objects, ~varied)), rows[~varied], path)
     return [Column.of(path + name, np.array(p[::2]), p[1::2]) for name, p in found.items()]
 
 
