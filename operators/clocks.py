@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.jit import Record, kernel, step
+from operators.jit import Record, step
 
 # What a reading's time means for its stream.
 IN_STEP = 0  # it follows the reading before
@@ -64,14 +64,12 @@ def advance(clock: Record, time: float) -> int:
     return standing
 
 
-@kernel
-def event_clock(
-    times: NDArray[np.float64], recent: NDArray[np.float64], clocks: NDArray[np.float64]
-) -> None:
-    """A clock for all keys: at each row, the latest time that three rows in a row have reached.
+@step
+def event_clock(time: float, recent: NDArray[np.float64]) -> float:
+    """A clock for all keys: the latest time that three rows in a row have reached.
 
-    `recent` carries the clock and the last two times from one batch to the next.
+    `recent` carries the clock and the last two times from one row to the next.
     """
-    for row in range(len(times)):
-        clocks[row] = recent[0] = max(recent[0], min(times[row], recent[1], recent[2]))
-        recent[1], recent[2] = recent[2], times[row]
+    recent[0] = max(recent[0], min(time, recent[1], recent[2]))
+    recent[1], recent[2] = recent[2], time
+    return recent[0]

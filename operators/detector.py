@@ -1,6 +1,7 @@
 """LR-KDE and TRACDS over many keys: what the worker, replay and the library all run."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -8,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from operators import behaviours, events, inspection, pipeline, state, summaries
-from operators.clocks import event_clock
 from operators.events import Event
 from operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
 from operators.inputs import as_readings
@@ -22,21 +22,31 @@ from operators.tracds.dissimilarity import Behaviour
 DEFAULT_MAX_SERIES = 200_000
 
 
-@dataclass(frozen=True, slots=True)
+_NO_OUTCOMES, _NO_BANDS = np.zeros(0, pipeline.OUTCOME), np.zeros(0, pipeline.BAND)
+_ROUNDING = 1e-9  # relative; a deadline is a sum, and being overdue is judged by a difference
+
+
+@dataclass(slots=True)
 class Results:
     events: list[Event]
     refused: list[tuple[int, str]]  # a row, and why
     late: int  # readings
     slots: NDArray[np.int64]  # of each row's key; -1 if refused
-    # The rest are empty unless scores were asked for. For each row:
-    score: NDArray[np.float64]
-    alert: NDArray[np.bool_]
-    in_incident: NDArray[np.bool_]
-    # For each reading. The band is NaN in warm-up.
-    reading_score: NDArray[np.float64]
-    expected: NDArray[np.float64]
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
+    # Empty unless scores were asked for:
+    outcomes: NDArray[np.void]  # a `pipeline.OUTCOME` for each row
+    bands: NDArray[np.void]  # a `pipeline.BAND` for each reading, with NaN edges in warm-up
+
+    @property
+    def score(self) -> NDArray[np.float64]:
+        return self.outcomes["score"]
+
+    @property
+    def alert(self) -> NDArray[np.bool_]:
+        return self.outcomes["alert"]
+
+    @property
+    def in_incident(self) -> NDArray[np.bool_]:
+        return self.outcomes["in_incident"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +82,8 @@ class Detector:
         self.max_series = max_series
         self._table = Table(Rulebook(settings))
         self._outbox = np.zeros(1, OUTBOX)
+        self._count, self._late = self._outbox["count"], self._outbox["late"]
+        self._next_silence = self._outbox["next_silence"]
         self._recent_times = np.full(3, -np.inf)
 
     @property
@@ -106,25 +118,24 @@ class Detector:
         `clock` says when the rows arrived, all or each, and never decreases. Without it, their own
         times are the clock, and it ticks after the last row.
         """
-        rows, cells = len(readings), len(readings.values)
+        rows, times = len(readings.keys), readings.times
         key_slots, series_slots, refused = self._table.admit(readings, self.max_series)
-        arrivals = np.full(rows, 0.0 if clock is None else clock, np.float64)
-        if clock is None:
-            event_clock(readings.times, self._recent_times, arrivals)
-        utc_offsets = self._table.rulebook.utc_offsets(readings.times)
-        outcomes = np.zeros(rows if scores else 0, pipeline.OUTCOME)
-        bands = np.zeros(cells if scores else 0, pipeline.BAND)
-        # A key's rows run together, while its records are in the processor's cache.
-        order = np.argsort(key_slots.astype(np.uint16), kind="stable")  # 16 bits sort by radix
-        found, done = [], 0
-        self._outbox["late"] = 0
+        arrivals, order = np.empty(rows), np.empty(rows, np.int64)
+        if clock is not None:
+            arrivals[:] = clock
+        pipeline.schedule(key_slots, times, clock is None, self._recent_times, arrivals, order)
+        utc_offsets = self._table.rulebook.utc_offsets(times)
+        outcomes = np.zeros(rows, pipeline.OUTCOME) if scores else _NO_OUTCOMES
+        bands = np.zeros(len(readings.values), pipeline.BAND) if scores else _NO_BANDS
+        found: list[tuple[int, Event]] = []
+        done = self._late[0] = 0
         while done < rows:
             done = pipeline.run(
                 self._store(),
                 order,
                 done,
                 key_slots,
-                readings.times,
+                times,
                 arrivals,
                 clock is None,
                 utc_offsets,
@@ -135,30 +146,22 @@ class Detector:
                 bands,
             )
             found += self._collect()
-        found.sort(key=lambda pair: pair[0])
-        emitted = [event for _, event in found]
+        emitted = [event for _, event in sorted(found, key=itemgetter(0))] if found else []
         if clock is None and rows:
-            emitted += self.tick(arrivals[-1])
-        return Results(
-            emitted,
-            [(row, self._refusal(cause)) for row, cause in refused],
-            int(self._outbox["late"][0]),
-            key_slots,
-            outcomes["score"],
-            outcomes["alert"],
-            outcomes["in_incident"],
-            bands["score"],
-            bands["expected"],
-            bands["low"],
-            bands["high"],
-        )
+            emitted += self.tick(arrivals.item(-1))
+        reasons = [(row, self._refusal(cause)) for row, cause in refused] if refused else []
+        return Results(emitted, reasons, self._late.item(), key_slots, outcomes, bands)
 
     def tick(self, clock: float) -> list[Event]:
         """Open `silent` for the keys that are overdue. An old or repeated tick changes nothing."""
+        if clock + _ROUNDING * abs(clock) < self._next_silence.item():
+            return []
         index = self._table.keys.index[: len(self._table.keys.names)]
         overdue = np.flatnonzero(clock - index["arrival"] > index["limit"]).tolist()
         overdue.sort(key=self.key_at)
-        return [event for slot in overdue for event in self._review(slot, clock)]
+        opened = [event for slot in overdue for event in self._review(slot, clock)]
+        self._next_silence[0] = (index["arrival"] + index["limit"]).min(initial=np.inf)
+        return opened
 
     def idle_keys(self, before_clock: float) -> list[str]:
         """The keys whose last arrival was earlier than this."""
@@ -203,8 +206,9 @@ class Detector:
         """All that is known of a key, as versioned bytes."""
         table, slot = self._table, self.slot(key)
         records = [table.series.raw(series).data for series in table.series_of[slot]]
-        own = table.keys.raw(slot).data
-        return state.pack(state.KeyState(state.STATE_VERSION, key, self.fields(key), own, records))
+        own, fields = table.keys.raw(slot).data, self.fields(key)
+        group = table.group(slot)[: len(fields) - 1].view(np.uint8).data
+        return state.pack(state.KeyState(state.STATE_VERSION, key, fields, own, group, records))
 
     def load(self, packed: bytes) -> str:
         """Take a key from `dump`, in place of what was known of it. Returns the key."""
@@ -216,6 +220,8 @@ class Detector:
         for field, record in zip(saved.fields, saved.series_records, strict=True):
             series = table.add_series(saved.key, field)
             table.series.raw(series)[:] = record
+        if saved.group_record:
+            table.group(slot).view(np.uint8)[:] = saved.group_record
         self._review(slot)
         return saved.key
 
@@ -230,7 +236,7 @@ class Detector:
         """The regimes of one field, or else of all a key's fields, for `oddwatch.rank_unlike`."""
         table, slot, fields = self._table, self.slot(key), self.fields(key)
         if field is None and len(fields) > 1:
-            return behaviours.of_fields(table.keys.records[slot]["group"]["joint"], fields)
+            return behaviours.of_fields(table.group(slot)[0]["joint"], fields)
         series = table.series_of[slot][0 if field is None else fields.index(field)]
         return behaviours.of_series(table.series.records[series])
 
@@ -244,19 +250,21 @@ class Detector:
     def inspect(self, key: str, *, brief: bool = False) -> dict[str, Any]:
         """What is known of a key, as `oddwatch inspect` prints it. `brief` omits its models."""
         table, slot, fields = self._table, self.slot(key), self.fields(key)
-        own = table.keys.records[slot : slot + 1]
+        own, groups = table.keys.records[slot], table.group(slot)
         records = [table.series.records[at : at + 1] for at in table.series_of[slot]]
-        known = inspection.standing(key, fields, own[0], [each[0] for each in records])
+        known = inspection.standing(key, fields, own, groups[0], [each[0] for each in records])
         if brief:
             return known
         rules = table.rulebook.rules[table.series.index["rule"][table.series_of[slot]]]
-        return known | inspection.models(key, fields, own, records, rules, self.latest(key))
+        return known | inspection.models(key, fields, groups, records, rules, self.latest(key))
 
     def open_incidents(self, key: str) -> list[tuple[str | None, str, float, float]]:
         """The field, kind, start and peak score so far of each of the key's open incidents."""
         table, slot = self._table, self.slot(key)
         series = [table.series.records[at] for at in table.series_of[slot]]
-        found = inspection.open_incidents(self.fields(key), table.keys.records[slot], series)
+        found = inspection.open_incidents(
+            self.fields(key), table.keys.records[slot], table.group(slot)[0], series
+        )
         return [
             (
                 field,
@@ -275,7 +283,7 @@ class Detector:
 
     def _store(self) -> tuple[NDArray[np.void], ...]:
         keys, series, book = self._table.keys, self._table.series, self._table.rulebook
-        own = (keys.records, keys.index, series.records, series.index)
+        own = (keys.records, keys.index, series.records, series.index, self._table.groups.records)
         return (*own, book.rules, book.mutes, self._outbox)
 
     def _review(self, slot: int, clock: float = -np.inf, closing: bool = False) -> list[Event]:
@@ -284,11 +292,10 @@ class Detector:
 
     def _collect(self) -> list[tuple[int, Event]]:
         """Empty the outbox. Each event comes with its row."""
-        count = self._outbox["count"]
-        if not count[0]:
+        if not (count := self._count.item()):
             return []
-        raw = self._outbox["events"][0, : count[0]].tolist()
-        count[0] = 0
+        raw = self._outbox["events"][0, :count].tolist()
+        self._count[0] = 0
         found = []
         for row, slot, series, status, incident, now in raw:
             field = None if series == NO_SERIES else self._table.series.names[series]

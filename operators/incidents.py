@@ -58,6 +58,7 @@ OUTBOX = np.dtype(
     [
         ("count", "i8"),
         ("opened", "i8"),  # incidents, by the row in hand
+        ("next_silence", "f8"),  # no key is overdue before the clock reads this
         ("late", "i8"),  # readings
         ("row", "i8"),
         ("key", "i8"),

@@ -1,11 +1,12 @@
 """What library users pass to the detector, checked and put in columns."""
 
-from collections.abc import Mapping
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from operators.jit import kernel
 from operators.readings import Readings
 
 
@@ -20,11 +21,31 @@ def as_seconds(times: Any) -> NDArray[np.float64]:
     return np.array(times, np.float64, ndmin=1)
 
 
+@kernel
+def _gather(
+    times: NDArray[np.float64],
+    width: int,
+    values: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    fields: NDArray[np.int32],
+) -> int:
+    """Move the finite values to the front and count them. Gives -1 if a time is not finite."""
+    cells = starts[0] = 0
+    for row in range(len(times)):
+        if not math.isfinite(times[row]):
+            return -1
+        for field in range(width):
+            values[cells], fields[cells] = values[row * width + field], field
+            cells += math.isfinite(values[cells])
+        starts[row + 1] = cells
+    return cells
+
+
 def as_readings(keys: Any, times: Any, values: Any) -> Readings:
     """See `Detector.update`. Raises ValueError, naming the fault."""
     try:
         seconds = as_seconds(times)
-        if isinstance(values, Mapping) or hasattr(values, "columns"):
+        if hasattr(values, "keys") and getattr(values, "ndim", 2) == 2:
             names = [str(name) for name in values]
             table = np.column_stack(
                 [np.array(values[name], np.float64, ndmin=1) for name in values]
@@ -35,7 +56,7 @@ def as_readings(keys: Any, times: Any, values: Any) -> Readings:
     except (TypeError, ValueError) as error:
         raise ValueError(f"times and values must be numbers, in equal columns: {error}") from None
     rows = len(seconds)
-    if isinstance(keys, str | int):
+    if isinstance(keys, (str, int)):
         keys = [str(keys)] * rows
     else:
         keys = list(map(str, keys.tolist() if hasattr(keys, "tolist") else keys))
@@ -46,14 +67,13 @@ def as_readings(keys: Any, times: Any, values: Any) -> Readings:
         )
     if len(set(names)) < len(names):
         raise ValueError("field names must differ")
-    if not np.isfinite(seconds).all():
-        raise ValueError("times must be finite")
 
-    present = np.isfinite(table).reshape(rows, len(names))
-    starts = np.zeros(rows + 1, np.int64)
-    np.cumsum(present.sum(axis=1), out=starts[1:])
-    fields = np.nonzero(present)[1].astype(np.int32)
-    readings = Readings(keys, seconds, starts, names, fields, table.reshape(present.shape)[present])
-    if len(fields) < present.size:
-        return readings.take(np.flatnonzero(present.any(axis=1)))
-    return readings
+    flat = table.ravel()  # of our own copy
+    starts, fields = np.empty(rows + 1, np.int64), np.empty(len(flat), np.int32)
+    cells = _gather(seconds, len(names), flat, starts, fields)
+    if cells < 0:
+        raise ValueError("times must be finite")
+    if cells == len(flat) and names:
+        return Readings(keys, seconds, starts, names, fields, flat)
+    readings = Readings(keys, seconds, starts, names, fields[:cells], flat[:cells])
+    return readings.take(np.flatnonzero(np.diff(starts)))

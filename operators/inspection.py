@@ -25,7 +25,9 @@ RARE_SHARE = 0.005  # a lighter cluster counts toward the nearest regime, and do
 CLEAR_SPREADS = 2.5  # a gap of this many summed spreads parts two regimes; even slices have 1.7
 
 
-def standing(key: str, fields: list[str], own: Record, series: list[Record]) -> dict[str, Any]:
+def standing(
+    key: str, fields: list[str], own: Record, group: Record, series: list[Record]
+) -> dict[str, Any]:
     ready = all(model.is_ready(record["views"]) for record in series)
     return {
         "schema": events.SCHEMA,
@@ -33,24 +35,24 @@ def standing(key: str, fields: list[str], own: Record, series: list[Record]) -> 
         "time": events.iso_time(float(own["silence"]["clock"]["time"])),
         "state": "ready" if ready else "warming_up",
         "fields": fields,
-        "open_incidents": _open_events(key, fields, own, series),
+        "open_incidents": _open_events(key, fields, own, group, series),
     }
 
 
 def models(
     key: str,
     fields: list[str],
-    own: NDArray[np.void],
+    groups: NDArray[np.void],
     series: list[NDArray[np.void]],
     rules: NDArray[np.void],
     statuses: NDArray[np.void],
 ) -> dict[str, Any]:
-    """`own` holds the key's one record. The other arguments have an entry for each field."""
+    """`groups` holds the key's one GROUP. The other arguments have an entry for each field."""
     return {
         "series": [
             _series(key, *parts) for parts in zip(fields, series, rules, statuses, strict=True)
         ],
-        "together": _together(fields, own),
+        "together": _together(fields, groups),
     }
 
 
@@ -92,7 +94,7 @@ def _series(
 
 def _together(fields: list[str], records: NDArray[np.void]) -> dict[str, Any] | None:
     """The regimes of the fields as one vector, for the one key in `records`."""
-    joints = records["group"]["joint"]
+    joints = records["joint"]
     together, count = joints[0], int(joints[0]["fields"])
     if count < 2:
         return None
@@ -109,23 +111,23 @@ def _together(fields: list[str], records: NDArray[np.void]) -> dict[str, Any] | 
 
 
 def open_incidents(
-    fields: list[str], own: Record, series: list[Record]
+    fields: list[str], own: Record, group: Record, series: list[Record]
 ) -> list[tuple[str | None, Record]]:
     """Each incident that is still going on, after its field. That is None for the whole key."""
     held: list[tuple[str | None, Record]] = [
         (None, own["silence"]["incident"]),
-        (None, own["group"]["incident"]),
+        (None, group["incident"]),
         *((field, record["incident"]) for field, record in zip(fields, series, strict=True)),
     ]
     return [(field, incident) for field, incident in held if incidents.is_open(incident)]
 
 
 def _open_events(
-    key: str, fields: list[str], own: Record, series: list[Record]
+    key: str, fields: list[str], own: Record, group: Record, series: list[Record]
 ) -> list[events.Event]:
     return [
         events.build(key, field, fields, incidents.OPEN, incident.item(), incident["first"].item())
-        for field, incident in open_incidents(fields, own, series)
+        for field, incident in open_incidents(fields, own, group, series)
     ]
 
 

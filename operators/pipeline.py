@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from operators import keys as groups
 from operators import silence
+from operators.clocks import event_clock
 from operators.incidents import NO_SERIES, NONE, end, has_room, is_open
 from operators.jit import Record, kernel, step
 from operators.lrkde.model import quantile
+from operators.prefetch import fetch
 from operators.rules import muting
 from operators.series import watch
 from operators.views import LEVEL, findings, joint, model
@@ -34,11 +36,54 @@ LN10 = math.log(10)
 
 
 @step
-def _index_silence(key: Record, entry: Record, rule: Record, mutes: NDArray[np.void]) -> None:
+def _index_silence(
+    key: Record, entry: Record, rule: Record, mutes: NDArray[np.void], outbox: Record
+) -> None:
     entry["arrival"] = key["silence"]["arrival"]
     entry["limit"] = silence.limit_seconds(key["silence"], rule, mutes)
     if key["silence"]["incident"]["kind"] != NONE:
         entry["limit"] = math.inf
+    outbox["next_silence"] = min(outbox["next_silence"], entry["arrival"] + entry["limit"])
+
+
+@kernel
+def schedule(
+    key_slots: NDArray[np.int64],
+    times: NDArray[np.float64],
+    on_event_time: bool,
+    recent_times: NDArray[np.float64],
+    arrivals: NDArray[np.float64],
+    order: NDArray[np.int64],
+) -> None:
+    """Fill in an order to run the rows in and, `on_event_time`, when each arrived.
+
+    A key's rows keep their order and run close together, while its records are in the cache.
+    """
+    buckets = 1
+    while buckets < len(times):
+        buckets *= 2
+    ends = np.zeros(buckets + 1, np.int64)
+    for row in range(len(times)):
+        if on_event_time:
+            arrivals[row] = event_clock(times[row], recent_times)
+        ends[(key_slots[row] & buckets - 1) + 1] += 1
+    for bucket in range(buckets):
+        ends[bucket + 1] += ends[bucket]
+    for row in range(len(times)):
+        order[ends[key_slots[row] & buckets - 1]] = row
+        ends[key_slots[row] & buckets - 1] += 1
+
+
+@step
+def _fetch_series(series: Record) -> None:
+    """The parts that nearly every reading uses."""
+    seen = series["views"]
+    fetch(series, 1750)
+    fetch(seen["forecast"]["weekly"], 170)
+    for view in range(model.DENSITIES):
+        fetch(seen["densities"][view], 400)
+    fetch(seen["levels"], 350)
+    fetch(seen["shapes"], 2340)
 
 
 @kernel
@@ -61,15 +106,23 @@ def run(
 
     `outcomes` and `bands` are filled in unless they are empty.
     """
-    keys, key_index, all_series, series_index, rules, mutes, outboxes = store
+    keys, key_index, all_series, series_index, all_groups, rules, mutes, outboxes = store
     outbox = outboxes[0]
     for at in range(first, len(order)):
         row = order[at]
-        if key_slots[row] < 0:
-            continue
         cells = starts[row + 1] - starts[row]
+        if key_slots[row] < 0 or cells == 0:
+            continue
         if not has_room(outbox, cells):
             return at
+        next_row = order[min(at + 1, len(order) - 1)]
+        next_row = (
+            next_row
+            if key_slots[next_row] >= 0 and starts[next_row + 1] > starts[next_row]
+            else row
+        )
+        next_rows_first = series_slots[starts[next_row]]
+        fetch(keys[key_slots[next_row]], 128)
         key, entry, time = keys[key_slots[row]], key_index[key_slots[row]], times[row]
         key_rule = rules[entry["rule"]]
         key_offset = utc_offsets[key_rule["zone"], row]
@@ -77,11 +130,14 @@ def run(
         entry["open"] -= is_open(key["silence"]["incident"])
         silence.hear(key["silence"], key_rule, mutes, time, arrivals[row], on_event_time, outbox)
         key["silence"]["utc_offset"] = key_offset
-        _index_silence(key, entry, key_rule, mutes)
+        _index_silence(key, entry, key_rule, mutes, outbox)
 
-        group, score, outbox["opened"] = key["group"], 0.0, 0
+        group, score, outbox["opened"] = all_groups[entry["group"]], 0.0, 0
         for cell in range(starts[row], starts[row + 1]):
             series, link = all_series[series_slots[cell]], series_index[series_slots[cell]]
+            coming = series_slots[cell + 1] if cell + 1 < starts[row + 1] else next_rows_first
+            if coming != series_slots[cell]:
+                _fetch_series(all_series[coming])
             rule = rules[link["rule"]]
             utc_offset = utc_offsets[rule["zone"], row]
             outbox["series"] = series_slots[cell]
@@ -130,17 +186,17 @@ def review(store: tuple[NDArray[np.void], ...], slot: int, clock: float, closing
 
     With `closing`, end all of its incidents instead.
     """
-    keys, key_index, all_series, series_index, rules, mutes, outboxes = store
+    keys, key_index, all_series, series_index, all_groups, rules, mutes, outboxes = store
     key, entry, outbox = keys[slot], key_index[slot], outboxes[0]
     rule, quiet = rules[entry["rule"]], key["silence"]
     outbox["row"], outbox["key"], outbox["series"] = 0, slot, NO_SERIES
-    _index_silence(key, entry, rule, mutes)
+    _index_silence(key, entry, rule, mutes, outbox)
     if clock - entry["arrival"] > entry["limit"]:
         silence.report(quiet, quiet["clock"]["time"], entry["limit"], outbox)
         entry["limit"] = math.inf
 
     entry["open"] = _tally(quiet["incident"], closing, outbox)
-    entry["open"] += _tally(key["group"]["incident"], closing, outbox)
+    entry["open"] += _tally(all_groups[entry["group"]]["incident"], closing, outbox)
     outbox["series"] = entry["first"]
     for _ in range(entry["fields"]):
         series, link = all_series[outbox["series"]], series_index[outbox["series"]]

@@ -12,10 +12,10 @@ from operators.silence import SILENCE
 from operators.stuck import RUNS
 from operators.views.model import VIEWS
 
-# Raise this with any change to the two records below, and migrate the old layout in `unpack`.
+# Raise this with any change to SERIES, KEY or GROUP, and migrate the old layout in `unpack`.
 STATE_VERSION = 1
 
-# Neither has padding, and all zeros is a series or key of which nothing is known.
+# None has padding, and all zeros is a series or key of which nothing is known.
 SERIES = np.dtype(
     [
         ("value", "f8"),  # the last reading and its score
@@ -33,7 +33,7 @@ SERIES = np.dtype(
         ("views", VIEWS),
     ]
 )
-KEY = np.dtype([("silence", SILENCE), ("several_fields", "i8"), ("group", GROUP)])
+KEY = np.dtype([("silence", SILENCE), ("several_fields", "i8")])
 
 
 class StateError(ValueError):
@@ -45,6 +45,7 @@ class KeyState(msgspec.Struct, frozen=True):
     key: str
     fields: list[str]
     key_record: memoryview
+    group_record: memoryview  # empty for a key with one field
     series_records: list[memoryview]
 
 
@@ -66,7 +67,10 @@ def unpack(packed: bytes) -> KeyState:
         state = msgspec.msgpack.decode(packed, type=KeyState)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise StateError(f"the state is damaged: {error}") from None
-    sizes = [len(record) for record in (state.key_record, *state.series_records)]
-    if sizes != [KEY.itemsize] + [SERIES.itemsize] * len(set(state.fields)):
+    sizes = [
+        len(record) for record in (state.key_record, state.group_record, *state.series_records)
+    ]
+    fields = len(set(state.fields))
+    if sizes != [KEY.itemsize, GROUP.itemsize * (fields > 1), *[SERIES.itemsize] * fields]:
         raise StateError("the state is damaged: its records have the wrong size")
     return state

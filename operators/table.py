@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from operators.incidents import MAX_FIELDS
 from operators.jit import kernel
+from operators.keys import GROUP
 from operators.readings import Readings
 from operators.rules import Rulebook
 from operators.state import KEY, SERIES
@@ -24,6 +25,7 @@ KEY_INDEX = np.dtype(
         ("fields", "i4"),
         ("rule", "i4"),
         ("open", "i4"),  # incidents
+        ("group", "i8"),  # 0, which stays blank, for a key with one field
         ("arrival", "f8"),
         ("limit", "f8"),  # seconds after the arrival at which the key falls silent
     ]
@@ -43,6 +45,11 @@ SERIES_INDEX = np.dtype(
 @lru_cache(maxsize=4 * MAX_FIELDS)
 def _hash(field: str) -> int:
     return int.from_bytes(hashlib.blake2b(field.encode(), digest_size=8).digest(), signed=True)
+
+
+@lru_cache(maxsize=16)
+def _hashes(fields: tuple[str, ...]) -> NDArray[np.int64]:
+    return np.array(list(map(_hash, fields)), np.int64)
 
 
 @kernel
@@ -78,6 +85,13 @@ def _find_series(
     return len(key_slots)
 
 
+def _doubled(records: NDArray[np.void]) -> NDArray[np.void]:
+    """The new half takes no memory until it is used."""
+    larger = np.zeros(max(2 * len(records), 4), records.dtype)
+    larger.view(np.uint8)[: records.nbytes] = records.view(np.uint8)
+    return larger
+
+
 class _Slots:
     """Records that are handed out by number and used again."""
 
@@ -98,9 +112,7 @@ class _Slots:
         slot = len(self.names)
         self.names.append(name)
         if slot == len(self.records):
-            # In place, so that growing never holds two copies. No view outlives a call.
-            self.records.resize(slot + slot // 16 + 4, refcheck=False)
-            self.index.resize(len(self.records), refcheck=False)
+            self.records, self.index = _doubled(self.records), _doubled(self.index)
         return slot
 
     def release(self, slot: int) -> None:
@@ -117,13 +129,15 @@ class Table:
     def __init__(self, rulebook: Rulebook) -> None:
         self.keys = _Slots(KEY, KEY_INDEX)
         self.series = _Slots(SERIES, SERIES_INDEX)
+        self.groups = _Slots(GROUP, np.dtype("u1"))
+        self.groups.take("blank")
         self.slot_of: dict[str, int] = {}
         self.series_of: dict[int, list[int]] = {}
         self.rulebook = rulebook
 
     def add_key(self, key: str) -> int:
         slot = self.slot_of[key] = self.keys.take(key)
-        self.keys.index[slot] = (FREE, 0, self.rulebook.find(key, None), 0, 0.0, np.inf)
+        self.keys.index[slot] = (FREE, 0, self.rulebook.find(key, None), 0, 0, 0.0, np.inf)
         self.series_of[slot] = []
         return slot
 
@@ -138,6 +152,8 @@ class Table:
         else:
             self.keys.index["first"][key_slot] = slot
         siblings.append(slot)
+        if len(siblings) == 2:
+            self.keys.index["group"][key_slot] = self.groups.take(key)
         self.keys.index["fields"][key_slot] = len(siblings)
         return slot
 
@@ -145,8 +161,15 @@ class Table:
         key_slot = self.slot_of.pop(key)
         for slot in self.series_of.pop(key_slot):
             self.series.release(slot)
+        if group := int(self.keys.index["group"][key_slot]):
+            self.groups.release(group)
         self.keys.release(key_slot)
         self.keys.index["limit"][key_slot] = np.inf
+
+    def group(self, key_slot: int) -> NDArray[np.void]:
+        """An array of the key's one GROUP record."""
+        slot = self.keys.index["group"][key_slot]
+        return self.groups.records[slot : slot + 1]
 
     def fields(self, key_slot: int) -> list[str]:
         return [str(self.series.names[slot]) for slot in self.series_of[key_slot]]
@@ -169,7 +192,7 @@ class Table:
         except KeyError:
             key_slots = np.array([self.slot_of.get(key, FREE) for key in keys], np.int64)
             rows_of_new = _rows_by_key(keys, np.flatnonzero(key_slots == FREE))
-        hashes = np.fromiter(map(_hash, names), np.int64, len(names))
+        hashes = _hashes(tuple(names))
         series_slots = np.empty(len(readings.values), np.int64)
         refused: list[tuple[int, int]] = []
         row = -1
@@ -184,7 +207,7 @@ class Table:
                 series_slots,
                 row + 1,
             )
-            if row == len(keys):
+            if row == len(key_slots):
                 return key_slots, series_slots, refused
             key, cells = keys[row], range(starts[row], starts[row + 1])
             is_new = key_slots[row] == FREE

@@ -53,9 +53,9 @@ class Record:
             np.array(numbers, np.int64)[pair_of],
             readings.times[rows],
             readings.values[cells],
-            low=results.low[cells],
-            high=results.high[cells],
-            score=results.reading_score[cells],
+            low=results.bands["low"][cells],
+            high=results.bands["high"][cells],
+            score=results.bands["score"][cells],
             alarm=np.where(results.alert, np.maximum(results.score, 1.0), 0.0)[rows],
         )
         self.readings += len(cells)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from oddwatch import Detector
 from operators.incidents import MAX_FIELDS
 from operators.inputs import as_readings
+from operators.keys import GROUP
 from operators.state import KEY, SERIES, StateError
 from tests.series import START, detect, noise, opened, plant, times
 
@@ -177,4 +178,5 @@ def test_damaged_state_is_refused():
 
 
 def test_a_series_fits_its_budget():
-    assert SERIES.itemsize + KEY.itemsize <= 48_000
+    assert SERIES.itemsize + KEY.itemsize <= 24_000
+    assert SERIES.itemsize + (KEY.itemsize + GROUP.itemsize) / 2 <= 30_000
