@@ -81,7 +81,7 @@ def reason(kind: int, finding: Finding, culprits: list[str]) -> str:
         return f"the relation of {' and '.join(culprits)} has changed, and is being learned afresh"
     if kind == incidents.DRIFT:
         measure, usual = _numbers(finding.measure, finding.usual)
-        what = "spread" if finding.view == views.SPREAD else "level"
+        what = {views.SPREAD: "spread", views.RATE: "rise in a second"}.get(finding.view, "level")
         return f"the {what} has moved from about {usual} to about {measure}, which is now normal"
     if culprits:
         value, expected = _numbers(finding.value, finding.expected)

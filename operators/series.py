@@ -11,7 +11,7 @@ from operators.clocks import JUMP_CADENCES, LATE, advance
 from operators.incidents import DRIFT, NONE, STUCK, TRANSITION, VALUE
 from operators.jit import Record, step
 from operators.rules import DAY, MUTED, WATCHED, is_wanted, pace, threshold, window_seconds
-from operators.views import LEVEL, SHAPE, SPREAD, chance, findings, forecast, model, scoring
+from operators.views import LEVEL, RATE, SHAPE, SPREAD, chance, findings, forecast, model, scoring
 
 LARGEST = 1e100  # readings are held within this, so that squares do not overflow
 BRIEF = 16  # readings
@@ -57,6 +57,8 @@ def _announce_drift(series: Record, outbox: Record, view: int, was: float, now_i
     now, incident = outbox["now"], series["incident"]
     origin = series["views"]["origin"] if view == LEVEL else 0.0
     now["view"], now["usual"], now["measure"] = view, origin + was, origin + now_is
+    if view == LEVEL and series["trend"]["sort"] == counters.COUNTER:
+        now["view"] = RATE
     incidents.announce(incident, DRIFT, outbox)
     drift.restart(series["creep"])
 

@@ -211,3 +211,9 @@ def test_a_counters_rate_is_held_against_the_other_fields():
     values["flow"] = 1e6 + np.cumsum(values["flow"])
     (event,) = [event for event in opened(detect(values), 2000, 2050) if event["field"] is None]
     assert set(event["fields"]) == {"speed", "flow"}
+
+
+def test_a_counters_drift_is_told_as_a_rate():
+    steps = np.random.default_rng(0).poisson([600] * 1000 + [1500] * 500)
+    (drift,) = [event for event in opened(detect(np.cumsum(steps))) if event["kind"] == "drift"]
+    assert drift["reason"].startswith("the rise in a second has moved from about 2 to about")
