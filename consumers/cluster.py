@@ -29,7 +29,11 @@ Answer = TypeVar("Answer")
 REQUEST_SECONDS = 3.0
 FAILOVER_SECONDS = 40.0  # the cluster, and then our client, each take ten to notice a dead broker
 
-_READING = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
+_READING = {
+    "enable.partition.eof": True,
+    "fetch.wait.max.ms": 10,
+    "queued.max.messages.kbytes": 8 << 10,  # several shards restore at once
+}
 _PASSING = {
     KafkaError._TIMED_OUT,
     KafkaError._TIMED_OUT_QUEUE,
@@ -170,7 +174,7 @@ class Cluster:
                 if cancelled.is_set():
                     raise Cancelled
                 batch = []
-                for message in reader.consume(5000, 0.01):
+                for message in reader.consume(2000, 0.01):
                     error, offset = message.error(), message.offset() or 0
                     if error is None:
                         position = offset + 1

@@ -32,7 +32,9 @@ def reset_key(worker: WorkerSettings, key: str) -> bool:
             raise Failure(f"{worker.app_id} knows no key {key!r}. `oddwatch inspect` lists them.")
         offset = _append(worker, shard, seal(Reset(key)))
     except KafkaException as error:
-        raise Failure(f"Cannot reset {key!r}: {clients.explain(error.args[0], worker)}") from None
+        needs = f"Read on the topic {worker.topic('state')} and Write on the topic {routed}"
+        cause = clients.explain(error.args[0], worker, needs)
+        raise Failure(f"Cannot reset {key!r}: {cause}") from None
     return _is_passed(worker, TopicPartition(routed, shard), offset)
 
 

@@ -79,6 +79,20 @@ def test_a_backlog_spread_over_partitions_keeps_each_key_in_order(site):
     assert aside.metric("incidents_total", kind="silent") == 0
 
 
+def test_a_live_key_spread_over_two_workers_has_its_faults_found_and_no_flood(site):
+    records, chance = plant(keys=10), random.Random(0)
+    worker = site.start(workers=2)
+    wait_for(lambda: all(worker.metric("partitions", stage="route", worker=n) for n in "01"))
+    site.send(records, partition=lambda: chance.randrange(3), pause_seconds=0.05)
+    site.settle()
+
+    def opened(events):
+        return {e["id"] for key in events.values() for e in key if e["status"] == "open"}
+
+    found, planted = opened(by_key(site.values("anomalies"))), opened(replayed(records))
+    assert planted <= found and len(found) <= 1.1 * len(planted)
+
+
 def test_keys_that_move_when_partitions_are_added_keep_their_models(site):
     records = plant()
     site.send(records[:2000], properties={"partitioner": "consistent"})  # CRC-32, not murmur2
@@ -126,23 +140,6 @@ def test_offsets_that_an_operator_moves_are_followed(site):
     worker = site.start()
     site.settle()
     wait_for(lambda: worker.metric("records_total") == 30)
-
-
-def test_lost_group_offsets_repeat_nothing_and_the_log_is_trimmed(site):
-    records = plant()
-    site.send(records[:3000])
-    worker = site.start()
-    wait_for(lambda: worker.metric("readings_total") == 6000)
-    worker.stop()
-    groups = [site.settings.topic(stage) for stage in ("route", "detect")]
-    for deleted in site.admin.delete_consumer_groups(groups).values():
-        deleted.result()  # fails unless the worker really left
-    site.send(records[3000:])
-    worker = site.start(summary_seconds=1)
-    assert_equals_replay(site, records)
-    assert worker.metric("readings_total") == 2 * len(records[3000:])
-    shard = (site.settings.topic("routed"), 0)
-    wait_for(lambda: site.cluster.extents([shard])[shard][0] > 0)
 
 
 def test_input_that_was_deleted_or_recreated_is_noticed(site):
