@@ -8,7 +8,7 @@ from consumers.clock import Clock
 SAVED = np.iinfo(np.int64).max
 
 # Work stands for the cost of replaying the log. Its unit is about a byte of input.
-BLOCK_WORK = 60
+BLOCK_WORK = 40
 ROW_WORK = 16
 READING_WORK = 12
 TICK_WORK = 100
