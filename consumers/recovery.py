@@ -16,7 +16,7 @@ from consumers.settings import WorkerSettings
 from consumers.snapshots import Floor, Snapshot
 from consumers.topics import Layout
 from operators.settings import DetectionSettings
-from operators.state import StateError
+from operators.state import StateError, UnknownVersion
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +126,10 @@ class Recovery:
         if saved.snapshot.model:
             try:
                 shard.detector.load(saved.snapshot.state())
+            except UnknownVersion as error:
+                raise Failure(
+                    f"Cannot restore: {error}. Run the release that wrote them, or a later one."
+                ) from None
             except StateError as error:
                 self._give_up(saved.key, len(saved.sizes), error)
                 return

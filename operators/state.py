@@ -40,6 +40,10 @@ class StateError(ValueError):
     """Saved state that cannot be used."""
 
 
+class UnknownVersion(StateError):
+    """Sound state from another release, which must not be taken for damage and thrown away."""
+
+
 class KeyState(msgspec.Struct, frozen=True):
     version: int
     key: str
@@ -61,8 +65,8 @@ def unpack(packed: bytes) -> KeyState:
     try:
         version = msgspec.msgpack.decode(packed, type=_Version).version
         if version != STATE_VERSION:
-            raise StateError(
-                f"state version {version} is unknown; this release has {STATE_VERSION}"
+            raise UnknownVersion(
+                f"the models have format version {version}, and this release reads {STATE_VERSION}"
             )
         state = msgspec.msgpack.decode(packed, type=KeyState)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -161,3 +161,14 @@ def test_the_latest_bookmark_of_a_partition_wins_whoever_wrote_it():
 
     marks = snapshots.read_bookmarks([record(1, 0), record(2, 0, 1), record(3, 0)])
     assert {number: mark.offset for (_, number), mark in marks.items()} == {0: 3, 1: 2}
+
+
+def test_models_of_a_later_release_are_refused_and_not_thrown_away(monkeypatch):
+    rig = Rig()
+    rig.feed(block(plant(keys=1, steps=200)))
+    with monkeypatch.context() as later_release:
+        later_release.setattr("operators.state.STATE_VERSION", 99)
+        rig.shard.save_some(1)
+    rig.commit()
+    with pytest.raises(Failure, match="format version 99"):
+        rig.restart()
