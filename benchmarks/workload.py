@@ -42,8 +42,10 @@ def series(keys: int, steps: int, seed: int = 0) -> NDArray[np.float64]:
 def records(values: NDArray[np.float64], steps: range) -> Iterator[tuple[str, bytes]]:
     """The key and flat JSON of each reading. The keys report in turn, spread over each step."""
     keys = [f"sensor-{index}" for index in range(values.shape[1])]
+    delays = np.arange(len(keys)) * STEP_SECONDS // len(keys)
+    seconds, places = (each.tolist() for each in np.unique(delays, return_inverse=True))
     for step in steps:
-        for index, (key, value) in enumerate(zip(keys, values[step].tolist(), strict=True)):
-            seconds = START + STEP_SECONDS * step + STEP_SECONDS * index // len(keys)
-            time = datetime.fromtimestamp(seconds, UTC)
-            yield key, msgspec.json.encode({"sensor": key, "time": time, "value": value})
+        start = START + STEP_SECONDS * step
+        times = [datetime.fromtimestamp(start + second, UTC) for second in seconds]
+        for key, place, value in zip(keys, places, values[step].tolist(), strict=True):
+            yield key, msgspec.json.encode({"sensor": key, "time": times[place], "value": value})

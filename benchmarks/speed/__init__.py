@@ -1,0 +1,1 @@
+"""The speed of the worker and of the commands. docs/speed.md holds the figures."""
