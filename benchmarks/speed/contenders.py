@@ -22,6 +22,9 @@ class Contender(Protocol):
 
     def command(self, bootstrap: str, folder: Path) -> list[str]: ...
 
+    def needs(self) -> list[str]:
+        """The topics to create for it."""
+
     def stages(self) -> list[tuple[str, str]]:
         """Each consumer group and the topic that it reads, in the order that readings pass."""
 
@@ -46,6 +49,9 @@ class Oddwatch:
             *(*ODDWATCH, "run", "--config", str(config), "--http", self.http),
             *("--bootstrap-servers", bootstrap, "--input", self.topic, "--app-id", self.topic),
         ]
+
+    def needs(self) -> list[str]:
+        return [self.topic]
 
     def stages(self) -> list[tuple[str, str]]:
         app_id = self.topic
@@ -72,6 +78,9 @@ class Quix:
         script = Path(__file__).with_name("quix_app.py")
         words = (self.model, bootstrap, self.topic, folder, self.commit_seconds)
         return list(map(str, (PEERS_PYTHON, script, *words)))
+
+    def needs(self) -> list[str]:
+        return [self.topic, f"{self.topic}.anomalies"]
 
     def stages(self) -> list[tuple[str, str]]:
         return [(self.topic, self.topic)]

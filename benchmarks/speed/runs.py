@@ -104,7 +104,8 @@ class Run:
 @contextmanager
 def running(contender: Contender, cluster: Cluster) -> Iterator[Run]:
     admin = AdminClient({"bootstrap.servers": cluster.bootstrap, "log_level": 0})
-    admin.create_topics([NewTopic(contender.topic, PARTITIONS)])[contender.topic].result()
+    for topic in contender.needs():
+        admin.create_topics([NewTopic(topic, PARTITIONS)])[topic].result()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         command = contender.command(cluster.bootstrap, Path(folder))
         with psutil.Popen(command, stdout=log, stderr=log) as process:
