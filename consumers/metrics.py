@@ -30,6 +30,9 @@ _REASONS = (
 )
 # A worker that has not looked at its shards for this long may no longer own them.
 SURVEY_GOOD_SECONDS = 30.0
+# Until one of these is counted, the metrics by key stand for this long.
+_CHANGES = {"readings", "incidents", "keys_forgotten"}
+UNCHANGED_SECONDS = 10.0
 
 # A name, its help, and its label with the values that are shown from the start, as zero.
 _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
@@ -88,10 +91,13 @@ class Metrics:
         )
         self._sensors: list[Family] = []
         self._sensors_of: list[int] = []
+        self._sensors_good_until = 0.0
         self._allowance = Allowance()
         self._surveyed_at = 0.0
 
     def count(self, name: str, *labels: str, amount: int = 1) -> None:
+        if amount and name in _CHANGES:
+            self._sensors_good_until = 0.0
         counter = self._counters[name]
         (counter.labels(*labels) if labels else counter).inc(amount)
 
@@ -128,11 +134,12 @@ class Metrics:
         gauges["snapshot_age_seconds"].set(max(ages, default=0.0))
         self._surveyed_at = now = time.monotonic()
         numbers = [shard.number for shard in shards]
-        if numbers != self._sensors_of or not self._allowance.is_spent:
+        is_due = now >= self._sensors_good_until and not self._allowance.is_spent
+        if is_due or numbers != self._sensors_of:
             troubled = [status.keys_in_incident for status in statuses]
             with self._allowance.spending():
                 self._sensors = sensor_metrics.describe(shards, troubled, worker.metric_series, now)
-            self._sensors_of = numbers
+            self._sensors_of, self._sensors_good_until = numbers, now + UNCHANGED_SECONDS
 
     def families(self) -> list[Family]:
         """Safe from any thread."""
