@@ -1,7 +1,8 @@
 """Kafka messages to readings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -22,6 +23,9 @@ from operators.readings import Readings
 
 if TYPE_CHECKING:
     from consumers.formats.registry import Registry
+
+# What so many are parsed into stays in the processor's cache, and its memory serves the next slice.
+SLICE_RECORDS = 4096
 
 
 class Message(Protocol):
@@ -49,20 +53,11 @@ class Decoder:
 
     def decode(self, messages: Sequence[Message], now: float) -> Decoded:
         """`now` is the time of a record that has none in its value and no timestamp."""
-        mixed = self._several or self._settings.topics
-        topics = [message.topic() for message in (messages if mixed else messages[:1])]
-        if len(set(topics)) <= 1:
-            decoded = self._topic(topics[0] if topics else None).decode(messages, now)
-        else:
-            places = defaultdict(list)
-            for at, topic in enumerate(topics):
-                places[topic].append(at)
-            decoded = _merge(
-                [
-                    (self._topic(topic).decode([messages[at] for at in own], now), np.array(own))
-                    for topic, own in places.items()
-                ]
-            )
+        parts = [
+            (self._topic(topic).decode(some, now), places)
+            for topic, some, places in self._slices(messages)
+        ]
+        decoded = parts[0][0] if len(parts) == 1 else _merge(parts)
         if self._registry:
             self._registry.end_batch()
         return decoded
@@ -70,6 +65,23 @@ class Decoder:
     def advice(self, topic: str) -> list[str]:
         """What seems wrong with a topic's keys, by less evidence than the log waits for."""
         return self._topic(topic).watch.advice()
+
+    def _slices(
+        self, messages: Sequence[Message]
+    ) -> Iterator[tuple[str | None, Sequence[Message], Indexes]]:
+        """Messages of one topic, with their places. There is always a slice, if an empty one."""
+        mixed = self._several or self._settings.topics
+        for first in range(0, len(messages) or 1, SLICE_RECORDS):
+            some = messages[first : first + SLICE_RECORDS]
+            topics = [message.topic() for message in (some if mixed else some[:1])]
+            if len(set(topics)) <= 1:
+                yield topics[0] if topics else None, some, first + np.arange(len(some))
+                continue
+            places = defaultdict(list)
+            for at, topic in enumerate(topics):
+                places[topic].append(at)
+            for topic, own in places.items():
+                yield topic, [some[at] for at in own], first + np.array(own)
 
     def _topic(self, name: str | None) -> "_Topic":
         name = name or self._worker.input[0]
@@ -188,7 +200,7 @@ def _merge(parts: list[tuple[Decoded, Indexes]]) -> Decoded:
         for each in batches
     ]
     readings = Readings(
-        [key for each in batches for key in each.keys],
+        list(chain.from_iterable(each.keys for each in batches)),
         np.concatenate([each.times for each in batches]),
         np.cumsum(np.concatenate([[0], *(np.diff(each.starts) for each in batches)])),
         list(names),
@@ -201,5 +213,7 @@ def _merge(parts: list[tuple[Decoded, Indexes]]) -> Decoded:
         for decoded, places in parts
         for reject in decoded.rejects
     ]
-    order = np.argsort(sources, kind="stable")
-    return Decoded(readings.take(order), sources[order], sorted(rejects))
+    if (sources[1:] < sources[:-1]).any():
+        order = np.argsort(sources, kind="stable")
+        readings, sources = readings.take(order), sources[order]
+    return Decoded(readings, sources, sorted(rejects))

@@ -96,3 +96,18 @@ def test_a_topic_that_is_nearly_all_rejected_is_an_error_once_a_minute(caplog):
     assert len(errors) == 2
     assert "Nearly everything in bad" in errors[0]
     assert '`format` to "line"' in errors[0] and r"pump temp=1 \x1b[2J" in errors[0]
+
+
+@pytest.mark.parametrize("topics", [("a",), ("a", "b")])
+def test_slicing_a_batch_changes_nothing(topics, monkeypatch):
+    def decoded():
+        decoder = Decoder(ReadingSettings(), WorkerSettings(input=topics))
+        readings, sources, rejects = decoder.decode(batch, NOW)
+        return rows_of(readings), sources.tolist(), rejects
+
+    records = [{"id": n % 3, f"v{n % 5}": n, "w": 1} if n % 7 else "bad" for n in range(50)]
+    batch = [messages([each], topics[n % len(topics)])[0] for n, each in enumerate(records)]
+    whole = decoded()
+    monkeypatch.setattr("consumers.formats.decoder.SLICE_RECORDS", 4)
+    assert decoded() == whole
+    assert (len(whole[0]), len(whole[2])) == (42, 8)
