@@ -28,8 +28,8 @@ lint: .venv/installed-dev
 kafka: .venv/installed-dev
 	@$(BIN)/python -m tests.broker --port $(PORT)
 
-bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.throughput
+bench: .venv/installed-dev .cache/peers/installed
+	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.recovery
 	$(BIN)/python -m benchmarks.snapshots
 	$(BIN)/python -m benchmarks.formats
@@ -54,3 +54,9 @@ $(BIN)/pip:
 	@echo "Installing oddwatch and its development tools into .venv ..." >&2
 	@$(INSTALL) '.[dev]' >&2
 	@touch $@ .venv/installed
+
+.cache/peers/installed: benchmarks/speed/peers.txt
+	@echo "Installing the peers into .cache/peers ..." >&2
+	@$(PYTHON) -m venv .cache/peers
+	@.cache/peers/bin/python -m pip install --quiet --disable-pip-version-check -r $< >&2
+	@touch $@
