@@ -20,6 +20,7 @@ from consumers.outputs import Partition
 from consumers.routing import Routing
 from consumers.server import Report
 from consumers.settings import WorkerSettings
+from consumers.spread import Spread
 from consumers.stage import STALLED_SECONDS, Context
 from operators.detector import compile_kernels
 from operators.settings import DetectionSettings
@@ -42,6 +43,7 @@ class Process:
     ) -> None:
         self._worker = worker
         self._decoder = Decoder(reading, worker)
+        self._sample_decoder = Decoder(reading, worker)  # a decoder remembers what it has read
         self._detection = detection
         self._is_mock = is_mock
         self._metrics = Metrics()
@@ -98,7 +100,10 @@ class Process:
         gc.set_threshold(200_000)
         detecting = Detecting(context, self._detection)
         first_shard = (self._worker.topic("routed"), 0)
-        routing = Routing(context, self._decoder, inputs, lambda: first_shard in detecting.owned)
+        spread = Spread(cluster, self._sample_decoder)
+        routing = Routing(
+            context, self._decoder, inputs, spread, lambda: first_shard in detecting.owned
+        )
         self._answered_at = time.monotonic()
         self._stages = routing, detecting
         failures: list[Exception] = []

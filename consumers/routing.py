@@ -40,6 +40,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         context: Context,
         decoder: Decoder,
         inputs: dict[str, Topic],
+        spread: Spread,
         is_first: Callable[[], bool],
     ) -> None:
         """`is_first` says whether this is the worker that routes when only one may."""
@@ -52,7 +53,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         self._ends_used = self.ends
         self._router = Router(decoder, context.layout.shards)
         self._is_first = is_first
-        self._spread = Spread(context.cluster, decoder)
+        self._spread = spread
         self._gathering_since: float | None = None
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, Bookmark] = {}
