@@ -31,7 +31,7 @@ kafka: .venv/installed-dev
 bench: .venv/installed-dev .cache/peers/installed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.recovery
-	$(BIN)/python -m benchmarks.snapshots
+	$(BIN)/python -m benchmarks.snapshots --steps 400
 	$(BIN)/python -m benchmarks.formats
 	$(BIN)/python -m benchmarks.lrkde
 	$(BIN)/python -m benchmarks.scraping
