@@ -12,7 +12,7 @@ import fastavro
 from confluent_kafka import Consumer, Message, Producer, TopicPartition
 from msgspec.json import encode
 
-from benchmarks.reading import least_seconds
+from benchmarks.timing import least_seconds
 from consumers.formats import Decoder
 from consumers.formats.settings import ReadingSettings
 from tests.broker import any_broker

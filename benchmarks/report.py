@@ -6,7 +6,8 @@ python -m benchmarks.report
 import tempfile
 from pathlib import Path
 
-from benchmarks.reading import replay_cost, write_csv
+from benchmarks.timing import usage
+from benchmarks.workload import write_csv
 
 CASES = ((1, 1_000_000), (1000, 1000), (1000, 5000))  # keys, and readings of each
 
@@ -15,12 +16,12 @@ def main() -> None:
     print("| Readings | Keys | CPU time | Peak memory | Page |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         readings, page = Path(folder, "readings.csv"), Path(folder, "report.html")
-        write_csv(readings, 1)
-        replay_cost(readings, "--report", page)  # fills the kernel cache
+        write_csv(readings, 1, 1000)
+        usage("replay", readings, "--report", page)  # fills the kernel cache
         for keys, steps in CASES:
             write_csv(readings, steps, keys)
-            plain_seconds, plain_megabytes = replay_cost(readings)
-            seconds, megabytes = replay_cost(readings, "--report", page)
+            _, plain_seconds, plain_megabytes = usage("replay", readings)
+            _, seconds, megabytes = usage("replay", readings, "--report", page)
             print(
                 f"| {keys * steps:,} | {keys:,} | {seconds:.1f} s, {seconds / plain_seconds:.1f}× "
                 f"| {megabytes:.0f} MB, {megabytes / plain_megabytes:.1f}× "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -49,3 +50,12 @@ def records(values: NDArray[np.float64], steps: range) -> Iterator[tuple[str, by
         times = [datetime.fromtimestamp(start + second, UTC) for second in seconds]
         for key, place, value in zip(keys, places, values[step].tolist(), strict=True):
             yield key, msgspec.json.encode({"sensor": key, "time": times[place], "value": value})
+
+
+def write_csv(path: Path, steps: int, keys: int) -> None:
+    with path.open("w") as file:
+        file.write("sensor,time,value\n")
+        for step, values in enumerate(series(keys, steps)):
+            moment = np.datetime64(int(START) + step * STEP_SECONDS, "s")
+            row = f"sensor-{{}},{moment}Z,{{}}\n".format
+            file.writelines(map(row, range(keys), values.tolist()))

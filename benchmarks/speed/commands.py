@@ -1,27 +1,15 @@
 """The commands, timed whole, as a user at a terminal waits for them."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import workload
-from benchmarks.reading import write_csv
 from benchmarks.speed.backlog import KEYS, WARM_UP_STEPS
-from benchmarks.speed.contenders import ODDWATCH, Oddwatch
+from benchmarks.speed.contenders import Oddwatch
 from benchmarks.speed.runs import running
 from benchmarks.tables import header, row
+from benchmarks.timing import usage
 from tests.broker import Cluster
-
-# A child's peak memory starts at its parent's, so a small process goes between.
-_MEASURE = """
-import resource, subprocess as s, sys, time
-began = time.monotonic()
-s.run(sys.argv[1:], stdout=s.DEVNULL, stderr=s.DEVNULL, check=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
-"""
 
 
 def commands(cluster: Cluster, scale: float) -> None:
@@ -29,12 +17,12 @@ def commands(cluster: Cluster, scale: float) -> None:
     broker = ("--bootstrap-servers", cluster.bootstrap)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "readings.csv")
-        write_csv(path, 1000, keys=1)
+        workload.write_csv(path, 1000, keys=1)
         _time("`--help`", "--help", rounds=5)
         _time("The first ever `replay`, compiling", "replay", path, NUMBA_CACHE_DIR=folder)
         _time("`replay`, 1,000 rows", "replay", path, rounds=3)
         for steps in (int(1000 * scale), int(10_000 * scale)):
-            write_csv(path, steps)
+            workload.write_csv(path, steps, KEYS)
             rows = steps * KEYS
             _time(f"`replay`, {rows:,} rows", "replay", path, readings=rows)
             _time(f"`produce`, {rows:,} rows", "produce", path, *broker, readings=rows)
@@ -49,8 +37,6 @@ def commands(cluster: Cluster, scale: float) -> None:
 
 def _time(name: str, *words: object, rounds: int = 1, readings: int = 0, **variables: str) -> None:
     """Prints the median round."""
-    command = [sys.executable, "-c", _MEASURE, *ODDWATCH, *map(str, words)]
-    outputs = (subprocess.check_output(command, env=os.environ | variables) for _ in range(rounds))
-    wall, cpu, megabytes = sorted(list(map(float, each.split())) for each in outputs)[rounds // 2]
+    wall, cpu, megabytes = sorted(usage(*words, **variables) for _ in range(rounds))[rounds // 2]
     pace = f"{readings / wall:,.0f}" if readings else ""
     row(name, f"{wall:.2f}", f"{cpu:.2f}", f"{megabytes:.0f}", pace)

@@ -1,7 +1,6 @@
 """The programs whose speed is measured. Each instance is one run, on a topic of its own."""
 
 import os
-import sys
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -11,10 +10,10 @@ from urllib.request import urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.timing import ODDWATCH
 from tests.broker import free_port
 
 PEERS_PYTHON = Path(os.environ.get("PEERS_PYTHON", ".cache/peers/bin/python"))
-ODDWATCH = (sys.executable, "-m", "oddwatch")
 
 
 class Contender(Protocol):

@@ -1,5 +1,6 @@
 """Awkward streams through the whole worker, each at one size and at ten times that."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import numpy as np
 from benchmarks import workload
 from benchmarks.speed.backlog import KEYS
 from benchmarks.speed.contenders import Oddwatch
-from benchmarks.speed.runs import Records, running
+from benchmarks.speed.runs import Records, cpu_seconds, running
 from benchmarks.tables import header, row
 from tests.broker import Cluster
 
 FIELDS = 50
 WARM_UP_STEPS = 200
+WAVE_KEYS = 50_000
 
 
 class Stream(NamedTuple):
@@ -47,17 +49,17 @@ def wide(readings: int, present: int = FIELDS) -> Stream:
 
     def records(steps: range) -> Iterator[tuple[str, bytes]]:
         for step in steps:
-            time = workload.START + workload.STEP_SECONDS * step
+            seconds = workload.START + workload.STEP_SECONDS * step
             for index, cells in enumerate(values[step].reshape(keys, FIELDS)):
                 key, at = f"sensor-{index}", np.sort(rng.permutation(FIELDS)[:present])
                 fields = dict(zip(names[at], cells[at].tolist(), strict=True))
-                yield key, msgspec.json.encode({"sensor": key, "time": time} | fields)
+                yield key, msgspec.json.encode({"sensor": key, "time": seconds} | fields)
 
     measured = range(warm_up_steps, len(values))
     return Stream(records(range(warm_up_steps)), records(measured), present)
 
 
-def short_lived(readings: int) -> Stream:
+def ever_new(readings: int) -> Stream:
     values = workload.series(readings, 1)
     return Stream([("first", b'{"value": 1}')], workload.records(values, range(1)))
 
@@ -72,7 +74,7 @@ SHAPES: dict[str, tuple[Callable[[int], Stream], int]] = {
     "50 fields a record": (wide, 400_000),
     "Sparse: any 5 of 50 fields": (lambda readings: wide(readings, 5), 100_000),
     "A storm: all keys spike every 50 readings": (storm, 200_000),
-    "A new key in every record": (short_lived, 100_000),
+    "A new key in every record": (ever_new, 100_000),
     "Only dead letters": (garbage, 100_000),
 }
 
@@ -88,3 +90,25 @@ def shapes(cluster: Cluster, scale: float) -> None:
                 cost = run.backlog(stream.measured, stream.readings_each)
             cells += [f"{cost.cpu_us:.1f}", f"{cost.memory_mb:,.0f}"]
         row(name, f"{readings:,}", *cells)
+
+
+def churn(cluster: Cluster, scale: float) -> None:
+    """Waves of keys that each send one reading, get a model, and expire."""
+    header("Keys come and gone", "CPU µs a key", "MB")
+    worker, wave = Oddwatch(f'key = ["sensor"]\nexpire_days = {1 / 86400}'), int(WAVE_KEYS * scale)
+    with running(worker, cluster) as run:
+        run.backlog([("", b'{"sensor": "first", "value": 1}')])
+        began = cpu_seconds(run.process)
+        for first in range(0, 20 * wave, wave):
+            run.backlog(
+                (f"job-{key}", msgspec.json.encode({"sensor": f"job-{key}", "value": 1}))
+                for key in range(first, first + wave)
+            )
+            deadline = time.monotonic() + 60
+            while worker.metric("oddwatch_keys_forgotten_total") < run.sent:
+                if time.monotonic() > deadline:
+                    raise RuntimeError("Some keys were refused, or did not expire")
+                time.sleep(0.3)
+            if (keys := first + wave) in (2 * wave, 20 * wave):
+                cost = (cpu_seconds(run.process) - began) / keys * 1e6
+                row(f"{keys:,}", f"{cost:.0f}", f"{run.memory_mb():,.0f}")
