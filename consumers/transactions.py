@@ -3,7 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
@@ -82,7 +84,7 @@ class Transactions:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
             # 3. The fence: the broker takes offsets from current members of the group only.
             group = membership()
-            self._insist(lambda wait: producer.send_offsets_to_transaction(offsets, group, wait))
+            self._insist(partial(self._watched, producer, offsets, group))
             # 4. The commit. After a timeout its outcome is unknown, so it is asked for again.
             self._insist(producer.commit_transaction)
         except KafkaException as raised:
@@ -103,6 +105,26 @@ class Transactions:
                 return producer.produce(self._topics[role], value, key, partition, headers=headers)
             except BufferError:
                 producer.poll(0.01)
+
+    def _watched(
+        self, producer: Producer, offsets: list[TopicPartition], group: Any, seconds: float
+    ) -> None:
+        """Send the offsets. While a coordinator moves, this call can hang whatever its timeout."""
+        outcome: Future[None] = Future()
+
+        def send() -> None:
+            try:
+                producer.send_offsets_to_transaction(offsets, group, seconds)
+                outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        try:
+            outcome.result(TRANSACTION_SECONDS)
+        except TimeoutError:
+            self._producer = None  # it cannot be closed in mid-call, but its successor fences it
+            raise InDoubt("the Kafka client hung while sending offsets") from None
 
     def _insist(self, call: Callable[[float], object]) -> None:
         """Not for ever: after a broker's crash, the client can time out with no end."""
