@@ -332,6 +332,6 @@ def _models(detectors):
         for key in detector.keys():  # noqa: SIM118
             saved = state.unpack(detector.dump(key))
             (own,) = np.frombuffer(saved.key_record, state.KEY)
-            records = [own["group"].tobytes(), *map(bytes, saved.series_records)]
+            records = [bytes(record) for record in (saved.group_record, *saved.series_records)]
             models[key] = (int(own["silence"]["clock"]["count"]), saved.fields, records)
     return models
