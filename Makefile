@@ -30,6 +30,8 @@ kafka: .venv/installed-dev
 
 bench: .venv/installed-dev .cache/peers/installed
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.library
+	if [ -n "$$ODDWATCH_DATA" ]; then $(BIN)/python -m benchmarks.detection; fi
 	$(BIN)/python -m benchmarks.recovery
 	$(BIN)/python -m benchmarks.snapshots --steps 400
 	$(BIN)/python -m benchmarks.formats

@@ -1,6 +1,6 @@
 """python -m benchmarks.detection [--quick | --ablate]
 
-Needs ODDWATCH_DATA. The whole takes about four minutes, and the ablation about six.
+Needs ODDWATCH_DATA. The ablation compiles the detector nine times.
 """
 
 import argparse
