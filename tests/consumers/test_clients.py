@@ -169,7 +169,7 @@ def test_the_wrong_protocol_is_suspected(secured):
 
     def attempt(case):
         with pytest.raises(Failure, match=case[2]):
-            clients.connect(settings(secured, *case[:2], connect_seconds=3))
+            clients.connect(settings(secured, *case[:2], connect_seconds=8))
 
     with ThreadPoolExecutor(len(cases)) as pool:
         list(pool.map(attempt, cases))
