@@ -32,7 +32,7 @@ def live(cluster: Cluster, scale: float) -> None:
         header("Readings a second", "Of a core", "CPU µs a reading", "Events", "Median", "p99")
         for rate in (int(full.readings_per_second / 3), 10_000, 1000, 10, 0):
             if not rate:
-                time.sleep(SETTLE_SECONDS * scale)
+                time.sleep(SETTLE_SECONDS)
             share, delays_ms = feed.send(rate, seconds * (2 if rate > 10_000 else 1))
             cost = f"{share / rate * 1e6:,.1f}" if rate else ""
             latency = ["", "", ""]
