@@ -71,6 +71,11 @@ def refusal(error: KafkaError, worker: WorkerSettings) -> str | None:
     return f"authentication failed: {_without_secrets(text, worker)}"
 
 
+def is_hang_up(error: KafkaError) -> bool:
+    """The client notices a closed connection in this way if it was writing or reading just then."""
+    return bool(re.search(r"(Send|Receive) failed.*(Broken pipe|reset by peer)", error.str()))
+
+
 def hung_up(worker: WorkerSettings) -> str:
     """A listener that expects more security closes the connection without a word."""
     lacking = " or ".join(

@@ -100,6 +100,7 @@ def connect(worker: WorkerSettings, cancelled: Callable[[], bool] = lambda: Fals
         cause = next(filter(None, (causes.refusal(each, worker) for each in errors.values())), None)
     if not cause:
         all_down = errors.pop(KafkaError._ALL_BROKERS_DOWN, None)
-        silence = "no answer" if all_down is None else causes.hung_up(worker)
-        cause = explain(errors.popitem()[1], worker) if errors else silence
+        telling = [error for error in errors.values() if not causes.is_hang_up(error)]
+        silence = causes.hung_up(worker) if errors or all_down is not None else "no answer"
+        cause = explain(telling[-1], worker) if telling else silence
     raise Failure(f"Cannot reach Kafka at {worker.bootstrap_servers}: {cause}")

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from confluent_kafka import KafkaError
 
-from consumers import clients
+from consumers import causes, clients
 from consumers.errors import Failure, SettingsError
 from consumers.settings import WorkerSettings
 from tests.broker import free_port
@@ -200,3 +201,9 @@ def test_a_bad_property_is_named_before_any_connection(secured, properties, word
     with pytest.raises(SettingsError, match=words) as raised:
         clients.connect(settings(secured, "TLS", properties))
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_broken_pipe_is_a_hang_up():
+    broken = "ssl://kafka:9093/bootstrap: Send failed: error:80000020:system library::Broken pipe"
+    assert causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, broken))
+    assert not causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, "Connection refused"))
