@@ -50,6 +50,12 @@ def tab(browser, report):
     assert mishaps == []
 
 
+def choose(tab, key):
+    """The page draws a key some time after the click, and shows the one before until then."""
+    tab.click(f"#keys a:has-text('{key}')")
+    expect(tab.locator("h2")).to_have_text(key)
+
+
 def test_the_page_holds_every_incident_and_reading(report):
     path, events = report
     keys = [each for name, each in contents(path).items() if name != "overview"]
@@ -73,8 +79,7 @@ def test_hostile_names_stay_text(tab):
 
 
 def test_an_incident_zooms_to_its_readings_and_a_double_click_zooms_out(tab):
-    tab.click(f"#keys a:has-text('{plant.FAILING_PUMP}')")
-    expect(tab.locator("h2")).to_have_text(plant.FAILING_PUMP)
+    choose(tab, plant.FAILING_PUMP)
     ticks = tab.locator(".timeline .xaxislayer-above").last
     expect(tab.locator(".timeline")).to_contain_text("warm-up")
     tab.click(".incidents tr:has-text('still open')")
@@ -85,13 +90,13 @@ def test_an_incident_zooms_to_its_readings_and_a_double_click_zooms_out(tab):
 
 
 def test_modes_and_transitions_are_drawn_and_every_key_opens(tab):
-    tab.click("#keys a:has-text('press')")
+    choose(tab, "press")
     density, graph = (tab.locator("section:has(h3:text('force')) .model").nth(n) for n in (0, 1))
     graph.scroll_into_view_if_needed()
     expect(density.locator(".textpoint")).to_have_count(len(plant.STAGES))
     expect(graph.locator(".textpoint")).to_contain_text(list(map(str, plant.STAGES)))
     expect(graph.locator(".annotation-text")).to_have_text(["100%"] * len(plant.STAGES))
-    tab.click("#keys a:has-text('new')")
+    choose(tab, "new")
     expect(tab.locator("section")).to_contain_text("warming up, 40 of")
     expect(tab.locator(".timeline")).to_contain_text("warm-up")
 
