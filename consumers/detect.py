@@ -15,10 +15,11 @@ from consumers.clock import Clock
 from consumers.envelope import Damaged, seal
 from consumers.ledger import BLOCK_WORK, READING_WORK, ROW_WORK, TICK_WORK, Ledger
 from consumers.outputs import Outbox, Output
+from consumers.room import Room
 from consumers.settings import WorkerSettings
 from consumers.snapshots import Floor, Snapshot
 from consumers.topics import Layout
-from operators.detector import Detector
+from operators.detector import Detector, Results
 from operators.readings import Readings
 from operators.settings import DetectionSettings
 
@@ -48,6 +49,7 @@ class Shard:
         # For the metrics alone: `closed` events, each after the monotonic time at which it came.
         self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
         self._worker = worker
+        self._room = Room(self.detector)
         self._changes: list[tuple[int, bytes]] = []
         self._floor_is_written = False
 
@@ -146,7 +148,7 @@ class Shard:
     ) -> None:
         if not run:
             return
-        offsets, clocks, blocks = zip(*run, strict=True)
+        _, clocks, blocks = zip(*run, strict=True)
         readings = join_blocks(blocks)
         arrivals = np.repeat([each.seconds for each in clocks], [len(each.keys) for each in blocks])
         work = BLOCK_WORK * len(run) + ROW_WORK * len(readings)
@@ -156,18 +158,32 @@ class Shard:
             heard = np.fromiter(map(replayed_keys.__contains__, readings.keys), bool)
             if not heard.all():
                 readings, arrivals = readings.take(np.flatnonzero(heard)), arrivals[heard]
-        results = self.detector.process(readings, arrivals)
-        slots = results.slots[results.slots >= 0] if results.refused else results.slots
-        for slot in self.ledger.touch(slots, offsets[0], clocks[0], now):
-            self._store(slot, Snapshot(offsets[0]))
+        results = self._detect(readings, arrivals, run[0], now)
         self.ledger.work += work
         if replayed_keys is None:
             self._emit(results.events)
             self.outbox.counts["readings",] += len(readings.values)
             self.outbox.counts["late_readings",] += results.late
             self.outbox.sent_times.append(min(block.sent for block in blocks))
-            if results.refused:
-                self._refuse(readings, results.refused, run)
+            if refused := dict(results.refused):
+                leaving, again = self._room.trade(readings, list(refused))
+                for key in leaving:
+                    self._forget(key, "displaced")
+                results = self._detect(readings.take(again), arrivals[again], run[0], now)
+                self._emit(results.events)
+                for row in again[results.slots >= 0].tolist():
+                    del refused[row]
+                self._refuse(readings, list(refused.items()), run)
+
+    def _detect(
+        self, readings: Readings, arrivals: np.ndarray, first: _Arrival, now: float
+    ) -> Results:
+        offset, clock, _ = first
+        results = self.detector.process(readings, arrivals)
+        slots = results.slots[results.slots >= 0] if results.refused else results.slots
+        for slot in self.ledger.touch(slots, offset, clock, now):
+            self._store(slot, Snapshot(offset))
+        return results
 
     def _refuse(
         self, readings: Readings, refused: list[tuple[int, str]], run: list[_Arrival]

@@ -44,7 +44,10 @@ _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "summaries": ("Density summaries published.", {}),
     "snapshots": ("Snapshots of a key written.", {}),
     "snapshot_bytes": ("Bytes of snapshots written.", {}),
-    "keys_forgotten": ("Keys whose model was dropped.", {"cause": ("expired", "reset", "damaged")}),
+    "keys_forgotten": (
+        "Keys whose model was dropped.",
+        {"cause": ("expired", "displaced", "reset", "damaged")},
+    ),
     "offsets_skipped": ("Offsets that Kafka deleted before they were read.", _STAGE),
     "commits": ("Transactions committed.", _STAGE),
     "aborts": ("Transactions aborted, or of unknown outcome.", _STAGE),

@@ -1,5 +1,6 @@
 """LR-KDE and TRACDS over many keys: what the worker, replay and the library all run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -169,6 +170,12 @@ class Detector:
         idle = np.flatnonzero(self._table.keys.index["arrival"][: len(names)] < before_clock)
         return sorted(key for slot in idle.tolist() if (key := names[slot]) is not None)
 
+    def lone_keys(self) -> Iterator[str]:
+        """The keys that have sent a single row, the longest ago first."""
+        keys = self._table.keys
+        lone = np.flatnonzero(keys.records["silence"]["clock"]["count"][: len(keys.names)] == 1)
+        return map(self.key_at, lone[np.argsort(keys.index["arrival"][lone])].tolist())
+
     def forget(self, key: str) -> list[Event]:
         """Drop all that is known of a key. Returns the events that close its open incidents."""
         if key not in self:
@@ -307,8 +314,8 @@ class Detector:
 
     def _refusal(self, cause: int) -> str:
         if cause == TOO_MANY_FIELDS:
-            return f"the key would have more than {MAX_FIELDS} fields"
-        return "the key is new, and the limit on series (max_series) is reached"
+            return f"the key would have more than {MAX_FIELDS} fields; see `key` and `fields`"
+        return "the key is new, and max_series is reached; raise it, or see if `key` names sensors"
 
 
 class RowsRefused(ValueError):
