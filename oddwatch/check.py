@@ -31,7 +31,7 @@ def check_all(given: list[Given], files: Sequence[str], show: int) -> None:
     checklist.add("ok", "The settings are valid." if given else "All settings have their defaults.")
     _show_origins(given, checklist)
     for source in sources:
-        samples.show_file(source, settings.reading, show, checklist)
+        samples.show_file(source, settings, show, checklist)
     if not sources:
         _ClusterCheck(settings, show, checklist).run()
     if failed := checklist.counts["FAIL"]:

@@ -36,7 +36,7 @@ def produce_files(sources: Sequence[Source], settings: Settings) -> None:
         sender.flush()
         return f"sent {counted(sent, 'record')} to {sender.topic}"
 
-    for_each_file(sources, settings.reading, send_file)
+    for_each_file(sources, settings, send_file)
 
 
 class Sender:

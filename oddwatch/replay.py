@@ -28,7 +28,7 @@ def replay_files(
     replay = _Replay(settings, folder, Record() if report else None)
     failure = None
     try:
-        for_each_file(sources, settings.reading, replay.replay)
+        for_each_file(sources, settings, replay.replay)
     except Failure as error:
         failure = error  # what could be read is still worth a report
     if report and replay.record and replay.record.readings:

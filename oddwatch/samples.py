@@ -12,10 +12,10 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from consumers import clients
 from consumers.cluster import Cluster
 from consumers.formats import Decoded, Decoder, Unavailable
-from consumers.formats.settings import ReadingSettings
 from oddwatch.checklist import Checklist, Verdict
 from oddwatch.files.reader import FileReader
 from oddwatch.files.source import FileError, Source
+from oddwatch.settings import Settings
 from oddwatch.terminal import counted
 from operators.readings import Readings
 
@@ -86,8 +86,8 @@ def show_topic(
         checklist.add("note", f"{name}: {text}")
 
 
-def show_file(source: Source, settings: ReadingSettings, show: int, checklist: Checklist) -> None:
-    reader = FileReader(source, settings)
+def show_file(source: Source, settings: Settings, show: int, checklist: Checklist) -> None:
+    reader = FileReader(source, settings.reading, settings.worker.max_series)
     rows = read = 0
     keys: list[str] = []
     shown: list[str] = []

@@ -29,7 +29,11 @@ def decode(records, **settings):
     return Decoder(ReadingSettings(**settings)).decode(messages, NOW)
 
 
+def reader_of(path, max_series=100_000, **settings):
+    return FileReader(find_sources([str(path)])[0], ReadingSettings(**settings), max_series)
+
+
 def read_file(path, **settings):
     """The file's rows, and the reader that counted them."""
-    reader = FileReader(find_sources([str(path)])[0], ReadingSettings(**settings))
+    reader = reader_of(path, **settings)
     return [row for batch in reader for row in rows_of(batch.readings)], reader

@@ -46,8 +46,8 @@ class Complaints:
     def of_keys(self, watch: KeyWatch, now: float) -> None:
         if (advice := watch.ever_new()) and self._is_due("ever new", now):
             log.warning("%s: %s", self._topic, advice)
-        if "pooled" not in self._said_at and (advice := watch.pooled()):
-            self._said_at["pooled"] = now
+        if "shared" not in self._said_at and (advice := watch.shared):
+            self._said_at["shared"] = now
             log.warning("%s: %s", self._topic, advice)
 
     def _is_due(self, kind: str, now: float) -> bool:

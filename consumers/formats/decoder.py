@@ -40,7 +40,7 @@ class Decoder:
     """A format parses payloads into a table, and the rules turn the table into readings."""
 
     def __init__(self, settings: ReadingSettings, worker: WorkerSettings | None = None) -> None:
-        """`worker` says whether several topics are read, and how many series there is room for."""
+        """`worker` says whether several topics are read."""
         self._settings = settings
         self._worker = worker = worker or WorkerSettings()
         self._several = len(set(worker.input)) > 1 or worker.input[0].startswith("^")
@@ -90,22 +90,19 @@ class Decoder:
             prefix = (
                 "{topic}/" * self._several if settings.key_prefix is None else settings.key_prefix
             )
-            watch = KeyWatch(self._worker.max_series)
             prefix = prefix.replace("{topic}", name)
-            self._topics[name] = _Topic(name, prefix, Rules(settings), watch, self._registry)
+            self._topics[name] = _Topic(name, prefix, Rules(settings), self._registry)
         return self._topics[name]
 
 
 class _Topic:
     """Reads one topic's messages, and is the origin of the rows of those in hand."""
 
-    def __init__(
-        self, name: str, prefix: str, rules: Rules, watch: KeyWatch, registry: "Registry | None"
-    ) -> None:
+    def __init__(self, name: str, prefix: str, rules: Rules, registry: "Registry | None") -> None:
         self._prefix = prefix
         self._rules = rules
         self._parser = Parser(rules)
-        self.watch = watch
+        self.watch = KeyWatch()
         self._registry = registry
         self._complaints = Complaints(name)
 
@@ -114,10 +111,9 @@ class _Topic:
         origin = _Envelopes(messages, now, self._registry)
         table = self._parser.table(payloads, origin.values)
         decoded = self._rules.read(table, origin)
-        if not origin.gave_times:
-            self.watch.sample(decoded.readings)
+        self.watch.sample(decoded.readings, timed=not origin.gave_times)
         if self._rules.guesses_keys(table):
-            decoded = self.watch.admit(decoded)
+            self.watch.count(decoded)
         self._complaints.of_keys(self.watch, now)
         lost = len(messages) - len(np.unique(decoded.sources)) if decoded.rejects else 0
         self._complaints.of_rejects(payloads, decoded.rejects, lost, now)

@@ -42,8 +42,7 @@ def take_nested(
     left, keyless = [], np.array([not key for key in keys])
     for column in columns:
         hint, wanted = names.use(column.name).hint, keyless[column.rows]
-        used = column.where(wanted)
-        tag = column.name.partition(".")[2] + "=" if hint is Hint.TAG else ""
+        used, tag = column.where(wanted), tag_name(column, names)
         for row, text in zip(used.rows.tolist(), texts(used), strict=True):
             if text:
                 parts[row].append(tag + text)
@@ -57,6 +56,11 @@ def take_nested(
     for row, own in parts.items():
         keys[row] = own[0] if len(own) == 1 else join(own)
     return left
+
+
+def tag_name(column: Column, names: Names) -> str:
+    """What goes before the column's cells in a name: `room=` for a tag, and else nothing."""
+    return column.name.partition(".")[2] + "=" if names.use(column.name).hint is Hint.TAG else ""
 
 
 def usual_keys(table: Table, own: list[str], needed: np.ndarray, origin: Origin) -> list[str]:

@@ -12,12 +12,15 @@ from consumers.formats.settings import ORIGIN_KEY, ReadingSettings
 KEY_NAMES = ("sensor", "sensor_id", "device", "device_id", "key", "id")
 VAGUE_RANK = KEY_NAMES.index("key")  # from here on, a name may be a message's and not a sensor's
 TIME_NAMES = ("time", "timestamp", "ts", "datetime")
+OWNER_MARK = "@"  # `value@p7` is the field `value` of one of the devices that share a key
 
 _MAYBE_TIMES = {"t", "at", "date", "eventtime", "createdat", "measuredat", "tsms", "timestampms"}
 _LABELS = {"metric", "field", "variable", "parameter", "tag", "measurement", "signal", "channel"}
 _LABELS |= {"metricname", "tagname", "sensortype"}
 _MAYBE_LABELS = {"name", "type"}
-_DEVICES = {"dev", "device", "sensor", "asset", "machine", "data", "payload"}
+_DEVICES = {"dev", "device", "sensor", "asset", "machine"}
+_ABOUT = {"meta", "metadata", "tags", "labels"}
+_BODIES = {"data", "payload"}
 
 
 class Role(Enum):
@@ -44,6 +47,7 @@ class Use(NamedTuple):
     # A label may say what the row's value measures. It needs a sureness of 3 with the value's.
     label: int = 0
     value: int = 0
+    lasting: bool = False  # it names a sensor or a device, and never a message
 
 
 class Names:
@@ -80,7 +84,8 @@ class Names:
     def _use(self, name: str) -> Use:
         settings, word = self.settings, plain(name)
         if word in self._keys:
-            return Use(Role.KEY, self._keys[word])
+            rank = self._keys[word]
+            return Use(Role.KEY, rank, lasting=not settings.key and rank < VAGUE_RANK)
         if word in self._times:
             return Use(Role.TIME, self._times[word])
         if self._ignored.fullmatch(name.strip()):
@@ -89,24 +94,32 @@ class Names:
         value = 2 if word == "value" else int(word in ("v", "val"))
         return Use(
             Role.FIELD if self._watched.fullmatch(name.strip()) else Role.IGNORED,
-            hint=self._hint(word),
+            hint=(hint := self._hint(word)),
+            lasting=hint is Hint.DEVICE and _is_lasting(word),
             label=2 * (word == plain(settings.metric)) if settings.metric else label,
             value=2 * (word == plain(settings.value)) if settings.value else value,
         )
 
     def _hint(self, word: str) -> Hint:
         *path, leaf = word.split(".")
-        if path == ["value"]:
+        if path == ["value"] or OWNER_MARK in word[1:]:
             return Hint.NONE
         if path and not self.settings.key:
             if rank := self._keys.get(leaf, -1) + 1:
-                return Hint.DEVICE if rank <= VAGUE_RANK or path[-1] in _DEVICES else Hint.OWNER
+                sure = rank <= VAGUE_RANK or path[-1] in _DEVICES | _BODIES
+                return Hint.DEVICE if sure else Hint.OWNER
             if path in (["tags"], ["labels"]):
                 return Hint.TAG
-            if leaf == "name" and path[-1] in _DEVICES:
+            if leaf == "name" and path[-1] in _DEVICES | _BODIES:
                 return Hint.OWNER
         is_time = not self.settings.time and (leaf in self._times or leaf in _MAYBE_TIMES)
         return Hint.TIME if is_time else Hint.NONE
+
+
+def _is_lasting(path: str) -> bool:
+    """`data.id` may be the message's, and `temp.sensor` a reading."""
+    *_, parent, leaf = path.split(".")
+    return parent in _DEVICES | _ABOUT or leaf in ("sensorid", "deviceid")
 
 
 def plain(name: str) -> str:
@@ -117,4 +130,5 @@ def plain(name: str) -> str:
 def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
     """Only `*` is special, since names hold brackets: `flow [l/s]`. A path covers its children."""
     choices = (".*".join(map(re.escape, pattern.strip().split("*"))) for pattern in patterns)
-    return re.compile(rf"(?:{'|'.join(choices) or '(?!)'})(?:\..*)?", re.IGNORECASE | re.DOTALL)
+    any_choice = "|".join(choices) or "(?!)"
+    return re.compile(rf"(?:{any_choice})(?:[.{OWNER_MARK}].*)?", re.IGNORECASE | re.DOTALL)

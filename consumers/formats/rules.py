@@ -8,7 +8,8 @@ from consumers.formats import keys as keying
 from consumers.formats.cells import convert_each, numbers, reading, switch
 from consumers.formats.limits import MAX_FIELDS, MAX_KEY_CHARACTERS, MAX_READINGS
 from consumers.formats.named_values import widen
-from consumers.formats.names import VAGUE_RANK, Hint, Names, Role
+from consumers.formats.names import OWNER_MARK, Hint, Names, Role
+from consumers.formats.owners import find_owners, with_owners
 from consumers.formats.settings import ReadingSettings
 from consumers.formats.table import Column, Decoded, Floats, Indexes, Origin, Reject, Table, quote
 from consumers.formats.times import TimeReader
@@ -31,9 +32,8 @@ class Rules(Names):
     def guesses_keys(self, table: Table) -> bool:
         """Whether some keys come from neither the settings nor a name such as `sensor`."""
         return not self.settings.key and not any(
-            use.role is Role.KEY and use.rank < VAGUE_RANK and len(column.rows) == len(table)
+            self.use(column.name).lasting and len(column.rows) == len(table)
             for column in table.columns
-            for use in [self.use(column.name)]
         )
 
     def read(self, table: Table, origin: Origin) -> Decoded:
@@ -44,6 +44,7 @@ class Rules(Names):
             columns[use.role if hint is Hint.NONE else hint].append(column)
 
         keys = [] if self.settings.key else keying.first_texts(table, columns[Role.KEY])
+        owners = find_owners(table, keys, self)
         spare = columns[Hint.DEVICE]
         if spare and not all(keys):
             spare = keying.take_nested(table, keys, spare, self, origin)
@@ -52,8 +53,12 @@ class Rules(Names):
         for row, wrapper in table.wrappers.items() if table.faults else ():
             if wrapper in table.faults:
                 table.reject([row], *table.faults[wrapper])
-        watched = columns[Role.FIELD] + [c for c in spare if self.use(c.name).role is Role.FIELD]
-        starts, *cells = _fields(table, watched)
+        watched = columns[Role.FIELD] + [
+            column
+            for column in spare
+            if (use := self.use(column.name)).role is Role.FIELD and not use.lasting
+        ]
+        starts, names, fields, values = _fields(table, watched)
 
         # A wrapper, or an item without readings, is passed over unless its record has no others.
         counts = np.diff(starts)
@@ -71,7 +76,8 @@ class Rules(Names):
         table.reject(np.flatnonzero(needed & (counts == 0)), "no_values", _NO_VALUES)
         reason = f"The record holds over {MAX_READINGS:,} readings. Send smaller batches."
         table.reject(np.flatnonzero(totals > MAX_READINGS), "too_large", reason)
-        return _result(table, Readings(keys, times, starts, *cells), needed)  # type: ignore[arg-type]
+        readings = Readings(keys, times, starts, names, fields, values)
+        return _result(table, with_owners(table, readings, owners) if owners else readings, needed)
 
     def _precedence(self, column: Column) -> tuple[int, int, str]:
         """A whole path, such as `payload.id`, goes before the `id` that it may also stand for."""
@@ -155,7 +161,7 @@ def _fields(table: Table, columns: list[Column]) -> tuple[Indexes, list[str], np
     """The finite numbers of the columns, row by row, as `Readings` holds them."""
     names: dict[str, int] = {}
     row_parts, field_parts, value_parts = [np.empty(0, np.int64)], [0], [np.empty(0)]
-    for name, rows, values in sorted(_series(columns), key=lambda series: series[0]):
+    for name, rows, values in sorted(_series(columns), key=lambda s: s[0].split(OWNER_MARK)):
         finite = np.isfinite(values)
         if finite.any():
             row_parts.append(rows[finite])

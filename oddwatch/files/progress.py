@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from consumers.errors import Failure
-from consumers.formats.settings import ReadingSettings
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import FileError, Source
+from oddwatch.settings import Settings
 from oddwatch.terminal import counted, say, show_status
 
 _FIELDS_SHOWN = 12
@@ -14,17 +14,17 @@ _FIELDS_SHOWN = 12
 Job = Callable[[FileReader, Iterator[Batch]], str]
 
 
-def for_each_file(sources: Sequence[Source], settings: ReadingSettings, job: Job) -> None:
+def for_each_file(sources: Sequence[Source], settings: Settings, job: Job) -> None:
     """A file that cannot be read fails the command, once the others have had their turn."""
     failures = 0
     for source in sources:
-        reader = FileReader(source, settings)
+        reader = FileReader(source, settings.reading, settings.worker.max_series)
         try:
             _summarise(reader, job(reader, _with_progress(reader)))
         except FileError as error:
             message = f"{source}: {error}"
-            if reader.readings:
-                message += f" The first {counted(reader.rows, 'row')} had been read."
+            if reader.delivered:
+                message += f" The first {counted(reader.delivered, 'row')} had been read."
             if len(sources) == 1:
                 raise Failure(message) from None
             say(message)

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from consumers.formats.key_watch import KeyWatch
+from consumers.formats.key_watch import NAME_THE_KEY, KeyWatch
 from consumers.formats.rules import Rules
 from consumers.formats.settings import ReadingSettings
 from consumers.formats.table import Floats, Indexes
-from consumers.settings import WorkerSettings
 from oddwatch.files.csv_rows import CsvRows
 from oddwatch.files.line_rows import LineRows, is_json
 from oddwatch.files.order import Batch, backwards, runs_backwards
@@ -24,12 +23,14 @@ __all__ = ["Batch", "FileReader"]
 class FileReader:
     """Rows count from 1 below the header, and blank lines are not rows."""
 
-    def __init__(self, source: Source, settings: ReadingSettings) -> None:
+    def __init__(self, source: Source, settings: ReadingSettings, max_series: int) -> None:
         self.source = source
         self._settings = settings
         self.rows = 0  # read so far
+        self.delivered = 0  # of those, the rows that are not waiting
         self._first = 0  # rows before the batch in hand
-        self._watch = KeyWatch(WorkerSettings().max_series)
+        self._watch = KeyWatch()
+        self._max_series = max_series
         self.readings = 0
         self.on_progress: Callable[[], None] | None = None
         self.fields: dict[str, None] = {}  # in order of appearance
@@ -53,7 +54,7 @@ class FileReader:
 
     def __iter__(self) -> Iterator[Batch]:
         """The batches, oldest first."""
-        batches = self._in_file_order()
+        batches = self._once_keys_repeat(self._in_file_order())
         for batch in batches:
             if len(batch.readings):
                 rest: Iterator[Batch] = chain([batch], batches)
@@ -64,20 +65,41 @@ class FileReader:
                     rest = backwards(rest)
                 for each in rest:
                     self._first = each.first
+                    self.delivered += each.size
                     yield each
                 return
             yield batch
         raise FileError(" ".join(["There are no readings.", *self.remarks()]))
 
-    def _in_file_order(self) -> Iterator[Batch]:
+    def _once_keys_repeat(self, batches: Iterator[tuple[Batch, bool]]) -> Iterator[Batch]:
+        """While every key is new, batches wait, so that no model is made for a row's number."""
+        waiting: list[Batch] = []
+        series = 0.0
+        for batch, all_new in batches:
+            waiting.append(batch)
+            if not (all_new and self._watch.ever_new()):
+                yield from waiting
+                waiting.clear()
+                continue
+            keys = batch.readings.keys
+            series += len(set(keys)) * len(batch.readings.values) / len(keys)
+            if series > self._max_series:
+                raise FileError(
+                    f"No key comes twice, and there are more series than `max_series`, "
+                    f"{self._max_series:,}. If `id` is new in every row, nothing can be learned. "
+                    f"{NAME_THE_KEY}"
+                )
+        yield from waiting
+
+    def _in_file_order(self) -> Iterator[tuple[Batch, bool]]:
+        """Each batch, and whether its keys are guessed and all new."""
         with self.source.open() as binary:
             self._tables = tables = self._open(binary)
             for table in filter(len, tables):
                 self._first = self.rows
                 decoded = readings, sources, rejects = tables.rules.read(table, self)
                 self._watch.sample(readings)
-                if tables.rules.guesses_keys(table) and self._watch.admit(decoded) is not decoded:
-                    raise FileError(self._watch.ever_new(0) or "Too many keys have come only once.")
+                all_new = tables.rules.guesses_keys(table) and self._watch.count(decoded)
                 for reject in rejects:
                     if reject.code != "empty":
                         self.reject(*reject)
@@ -87,7 +109,7 @@ class FileReader:
                 self.rows += size
                 if self.on_progress:
                     self.on_progress()
-                yield Batch(size, readings, sources, self._first)
+                yield Batch(size, readings, sources, self._first), all_new
 
     def _open(self, binary: Any) -> CsvRows | LineRows | ParquetRows:
         source, rules = self.source, Rules(self._settings)

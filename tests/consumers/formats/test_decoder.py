@@ -29,6 +29,33 @@ def test_the_key_is_the_first_usual_name_that_has_a_value():
     assert [read({"id": key, "v": 1})[0] for key in (7, 7.0, "7", 0)] == ["7", "7", "7", "0"]
 
 
+@pytest.mark.parametrize(
+    ("others", "field"),
+    [
+        ({"device": "p7"}, "value@p7"),
+        ({"deviceId": 7, "sensor_id": "a/b"}, "value@7/a%2Fb"),
+        ({"dev": {"id": 7}}, "value@7"),
+        ({"tags": {"room": "A"}}, "value@room=A"),
+        ({"device": "p7", "metric": "inlet"}, "inlet@p7"),
+        ({"device": "temp", "device_id": None}, "value"),
+        ({"id": "m-1", "key": 5, "gateway": "gw1", "data": {"id": "m-1"}}, "value"),
+    ],
+)
+def test_what_else_names_the_device_keeps_series_apart_under_the_usual_key(others, field):
+    assert read({"sensor": "temp", "value": 2} | others) == ("temp", NOW, [(field, 2)])
+
+
+def test_items_belong_to_their_wrappers_device():
+    record = {"sensor": "temp", "device": "p7", "values": [{"v": 2}]}
+    assert read(record, fields=("v",)) == ("temp", NOW, [("v@p7", 2)])
+
+
+def test_a_key_that_was_asked_for_leaves_the_fields_names_alone():
+    record = {"sensor": "temp", "device": "p7", "value": 2}
+    assert read(record, key=("device", "sensor")) == ("p7/temp", NOW, [("value", 2)])
+    assert read(record, key=("sensor",)) == ("temp", NOW, [("value", 2)])
+
+
 def test_the_kafka_key_is_the_last_resort_and_sensors_are_never_pooled():
     keys = [b"gw", None, b"", b"\xff\xfe"]
     decoded = decode([Message(value=b'{"v": 1}', key=key) for key in keys])
@@ -132,6 +159,7 @@ BAD = {
     "deep lists": (b"[" * 20 + GOOD + b"]" * 20, "too_large"),
     "a list of numbers": (b"[1767225600, 21.5]", "malformed"),
     "many names": (json.dumps([{"id": 1, n: 1} for n in range(10_001)]).encode(), "too_large"),
+    "a long device": (b'{"sensor": 1, "v": 1, "device": "' + b"n" * 255 + b'"}', "too_large"),
     "a long name": (b'{"id": "a", "' + b"n" * 257 + b'": 1}', "too_large"),
 }
 

@@ -20,7 +20,7 @@ fuzz = settings(max_examples=int(os.environ.get("FUZZ", 100)), derandomize=True,
 
 NAMES = st.sampled_from(
     ["id", "sensor", "time", "t", "v", "w", "v.w", "value", "metric", "channel", "", "dev", "name",
-     "tags", "fields", "data", "payload", "topic", "schema", "type", "field"]
+     "tags", "fields", "data", "payload", "topic", "schema", "type", "field", "device"]
 )  # fmt: skip
 WORDS = st.sampled_from(
     ["2026-01-01T00:00:00.0000005Z", "2026-01-01 00:00:00", "2026-01-01", "12", "on", "true",

@@ -52,29 +52,22 @@ def round_of(name, count=3000):
     return messages({name: f"m-{number}", "v": 1} for number in range(count))
 
 
-def small_decoder(**settings):
-    return Decoder(ReadingSettings(**settings), WorkerSettings(max_series=4000))
-
-
-def test_an_ever_new_id_is_explained_and_leaves_room_for_sensors(caplog):
-    decoder = small_decoder()
-    decoded = decoder.decode(round_of("id"), NOW)
-    assert len(decoded.readings) == 2000
-    assert [reject.code for reject in decoded.rejects] == ["new_key"] * 1000
-    assert "new in every message" in caplog.text and "`key`" in decoder.advice("readings")[0]
-    assert not decoder.decode(messages([{"sensor": "new", "v": 1}]), NOW).rejects
-
-
-def test_a_large_fleet_is_read_in_full_once_its_ids_repeat():
-    decoder = small_decoder()
+def test_an_ever_new_id_is_explained(caplog):
+    decoder = Decoder(ReadingSettings())
     decoder.decode(round_of("id"), NOW)
-    assert not decoder.decode(round_of("id", 4000), NOW).rejects
+    assert "new in every message" in caplog.text and "`key`" in decoder.advice("readings")[0]
+
+
+def test_a_fleet_as_large_as_a_worker_holds_is_read_in_full():
+    decoder = Decoder(ReadingSettings(), WorkerSettings(max_series=3000))
+    for _ in range(2):
+        assert len(decoder.decode(round_of("id"), NOW).readings) == 3000
     assert not decoder.advice("readings")
 
 
 @pytest.mark.parametrize(("name", "settings"), [("sensor", {}), ("id", {"key": ("id",)})])
-def test_keys_that_are_known_to_be_sensors_are_never_held_back(name, settings, caplog):
-    assert not small_decoder(**settings).decode(round_of(name), NOW).rejects
+def test_keys_that_are_known_to_be_sensors_are_not_doubted(name, settings, caplog):
+    Decoder(ReadingSettings(**settings)).decode(round_of(name), NOW)
     assert not caplog.records
 
 

@@ -5,18 +5,15 @@ import json
 import os
 from datetime import UTC, datetime
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from consumers.formats.settings import ReadingSettings
 from oddwatch.files import scores, source
-from oddwatch.files.reader import FileReader
-from oddwatch.files.source import FileError, Source, find_sources
-from tests.rows import read_file, rows_of
+from oddwatch.files.source import FileError, find_sources
+from tests.rows import read_file, reader_of, rows_of
 
 T = 1768309200
 MOMENT = datetime.fromtimestamp(T, UTC)
@@ -71,7 +68,7 @@ def test_newest_first_gives_the_same_rows_and_keeps_scores_in_file_order(tmp_pat
 
     found = find_sources([str(turned)])[0]
     with scores.create(tmp_path / "out", found) as file:
-        for batch in FileReader(found, ReadingSettings()):
+        for batch in reader_of(turned):
             scores.write(file, batch, batch.readings.values, *[np.zeros(batch.size, bool)] * 2)
     written = (tmp_path / "out/turned.csv").read_text().split()[1:]
     assert written == [f"{n},0,0" for n in range(199, 0, -1)]
@@ -85,12 +82,28 @@ def test_a_row_number_called_id_is_explained(tmp_path):
     assert not read_file(path, key=("@key",))[1].remarks()
 
 
+def test_ids_that_never_repeat_are_refused_before_any_is_modelled(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "PIECE_BYTES", 12_000)
+    ids = "".join(f"{n},1,2\n" for n in range(5000))
+    (path := tmp_path / "a.csv").write_text("id,v,w\n" + ids * 2)
+    assert len(read_file(path, max_series=10_000)[0]) == 10_000
+    with pytest.raises(FileError, match="new in every row"):
+        next(iter(reader_of(path, max_series=6000)))
+
+
+def test_devices_that_share_a_sensors_name_have_series_of_their_own(tmp_path):
+    (path := tmp_path / "a.csv").write_text("time,Device,Sensor,value\n1,7,temp,2\n1,8,temp,3\n")
+    rows, reader = read_file(path)
+    assert rows == [("temp", 1, [("value@7", 2)]), ("temp", 1, [("value@8", 3)])]
+    assert 'key = ["device", "sensor"]' in reader.remarks()[0]
+
+
 def test_a_pipe_is_read_as_it_comes(monkeypatch):
     monkeypatch.setattr(source, "FIRST_WAIT_SECONDS", 0.01)
     out, into = os.pipe()
     with open(out) as stdin, open(into, "wb", 0) as pipe:
         monkeypatch.setattr("sys.stdin", stdin)
-        batches = iter(FileReader(Source(None, Path("stdin.csv")), ReadingSettings()))
+        batches = iter(reader_of("-"))
         for text, time in ((b"time,v\n1,5\n2,", 1), (b"5\n", 2)):
             pipe.write(text)
             assert rows_of(next(batches).readings) == [("stdin", time, [("v", 5)])]

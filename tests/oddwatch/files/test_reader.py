@@ -12,10 +12,9 @@ from consumers.errors import SettingsError
 from consumers.formats.rules import Rules
 from consumers.formats.settings import ReadingSettings
 from oddwatch.files import source
-from oddwatch.files.reader import FileReader
 from oddwatch.files.records import encode_records
 from oddwatch.files.source import FileError, find_sources
-from tests.rows import decode, read_file, rows_of
+from tests.rows import decode, read_file, reader_of, rows_of
 
 HEADER = "sensor,time,temp,rpm\n"
 BODY = "pump,2026-01-12 13:00:00,70.5,1500\nKühler,2026-01-13 14:30:00,-0.25,1234.5\n"
@@ -169,7 +168,7 @@ def test_a_line_over_the_limit_costs_only_itself(save):
 
 def through_records(path, **options):
     reading, rows = ReadingSettings(**options), []
-    for batch in FileReader(find_sources([str(path)])[0], reading):
+    for batch in reader_of(path, **options):
         records = encode_records(batch.readings, Rules(reading))
         messages = [Message(value=value, key=key.encode()) for key, value in records]
         rows += rows_of(decode(messages, **options).readings)
@@ -187,6 +186,7 @@ def through_records(path, **options):
         ("time,v\n01.07.2026 12,1\n", {"time_format": "%d.%m.%Y %H", "time_zone": "Asia/Tokyo"}),
         ("Site,id,at,ts,v\na/b,5%2F,1,2,3\n", {"key": ("site", "id"), "time": "at"}),
         ("id,v\n1,2\n", {"key": ("@key",)}),
+        ("device,sensor,t,t1,x\na.id,temp,1,2,3\n,temp,1,2,3\n", {"fields": ("t", "t1")}),
         ("id,metric,value\n1,time,2\n1,name,3\n1,,4\n", {}),
         ('{"d": {"id": 1}, "x": {"y": "2"}}\n', {"key": ("d.id",)}),
     ],
