@@ -18,7 +18,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
 from consumers import clients
 from consumers.outputs import Partition
@@ -28,6 +28,8 @@ Answer = TypeVar("Answer")
 
 REQUEST_SECONDS = 3.0
 FAILOVER_SECONDS = 40.0  # the cluster, and then our client, each take ten to notice a dead broker
+# The least that the state topic keeps tombstones and transaction markers for.
+TOMBSTONE_SECONDS = 1200
 
 _READING = {
     "enable.partition.eof": True,
@@ -114,6 +116,13 @@ class Cluster:
                         raise
         return found
 
+    def config(self, topic: str) -> dict[str, str | None]:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        answers = self.admin.describe_configs(
+            [resource], request_timeout=self.worker.connect_seconds
+        )
+        return {name: entry.value for name, entry in answers[resource].result().items()}
+
     def inputs(self) -> dict[str, Topic]:
         """The input topics that exist."""
         return self.describe(self.input_names())
@@ -190,11 +199,24 @@ class Cluster:
     def read_state(
         self, number: int, cancelled: threading.Event
     ) -> Iterator[tuple[bytes, bytes | None]]:
-        """The keys and values in a partition of the state topic, up to where it ends now."""
-        partition = (self.worker.topic("state"), number)
+        """The keys and values in a partition of the state topic, up to where it ends now.
+
+        A slow reader could see a record, and find its tombstone or abort marker already compacted
+        away. It gets an error at the end instead.
+        """
+        topic, began = self.worker.topic("state"), time.monotonic()
+        partition = (topic, number)
         for batch in self.read(partition, *self.extents([partition])[partition], cancelled):
             for message in batch:
                 yield message.key() or b"", message.value()
+        # Half, because the cleaner counts from the start of a pass, which may itself be long.
+        needed_ms = int(2000 * (seconds := time.monotonic() - began))
+        if needed_ms > 1000 * TOMBSTONE_SECONDS and needed_ms > self._tombstone_ms(topic):
+            cause = (
+                f"reading {topic} took {seconds:.0f} s, so deletions may have been missed. "
+                f"If that is usual, raise its delete.retention.ms above {needed_ms}"
+            )
+            raise KafkaException(KafkaError(KafkaError._OUTDATED, cause))
 
     def latest(
         self, partitions: list[Partition], records: int
@@ -220,6 +242,9 @@ class Cluster:
                         unfinished.discard(partition)
                     if good:
                         yield partition, good
+
+    def _tombstone_ms(self, topic: str) -> int:
+        return int(self.config(topic).get("delete.retention.ms") or 0)
 
     def _ask(self, asked: list[TopicPartition]) -> dict[Partition, int]:
         with self._asking:

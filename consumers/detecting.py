@@ -21,6 +21,8 @@ BATCH_RECORDS = 2000
 SUMMARIES_A_SECOND = 100
 SUMMARY_BURST = 500
 CHORES_SECONDS = 1.0
+# A shard that has only moved on commits with the chores, or when nothing comes for this long.
+LULL_SECONDS = 0.25
 # At a clean stop keys are saved for this long, which spares the next owner most of the replay.
 PARTING_SECONDS = 2.0
 PARTING_KEYS = 100  # of a shard, in one transaction
@@ -36,7 +38,9 @@ class Detecting(Stage[Shard]):
         self.restored: dict[Partition, float] = {}
         self._detection = detection
         self._shards: dict[Partition, Shard] = {}
-        self._uncommitted: set[Partition] = set()
+        self._uncommitted: set[Partition] = set()  # these commit before anything more is read
+        self._moved: set[Partition] = set()  # these have no results, so reading again is harmless
+        self._read_at = 0.0
         self._last_stamps_ms: dict[Partition, int] = {}
         self._summaries = float(SUMMARY_BURST)
         self._chores_at = 0.0
@@ -61,6 +65,7 @@ class Detecting(Stage[Shard]):
     def closed(self, partition: Partition) -> None:
         del self._shards[partition]
         self._uncommitted.discard(partition)
+        self._moved.discard(partition)
         self._last_stamps_ms.pop(partition, None)
         self.floors.pop(partition, None)
 
@@ -71,13 +76,17 @@ class Detecting(Stage[Shard]):
         if self._shards and not self._uncommitted:
             self._read()
         now = time.monotonic()
-        if now - self._chores_at >= CHORES_SECONDS:
+        has_chores = now - self._chores_at >= CHORES_SECONDS
+        if has_chores or now - self._read_at >= LULL_SECONDS:
+            self._uncommitted |= self._moved
+        if has_chores:
             self._summarise(now)
             self._show()
             self._chores_at = now
         self._commit()
 
     def finish(self) -> None:
+        self._uncommitted |= self._moved
         deadline = time.monotonic() + PARTING_SECONDS
         while time.monotonic() < deadline:
             self._uncommitted |= {
@@ -111,8 +120,13 @@ class Detecting(Stage[Shard]):
             series = others + shard.detector.series_count
             if run:  # passing a marker is not worth a transaction
                 shard.save_due()
-                self._uncommitted.add(partition)
                 self._last_stamps_ms[partition] = stamp_ms(run[-1])
+                self._read_at = now
+                if shard.outbox.records:
+                    self._uncommitted.add(partition)
+                else:
+                    self._moved.add(partition)
+                    self.context.metrics.answered(shard.outbox)
 
     def _commit(self) -> None:
         shards = {partition: self._shards[partition] for partition in self._uncommitted}
@@ -122,6 +136,7 @@ class Detecting(Stage[Shard]):
             shard.checkpoint()
         offsets = [TopicPartition(*at, shard.position) for at, shard in shards.items()]
         self.commit([shard.outbox for shard in shards.values()], offsets)
+        self._moved -= self._uncommitted
         self._uncommitted.clear()
         self.floors.update({at: shard.floor.offset for at, shard in shards.items()})
 

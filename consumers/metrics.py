@@ -106,14 +106,18 @@ class Metrics:
 
     def committed(self, stage: str, outboxes: list[Outbox], seconds: float) -> None:
         total = Tally({("commits", stage): 1})
-        now = time.time()
         for outbox in outboxes:
             total.update(outbox.counts)  # type: ignore[arg-type]
-            for sent in outbox.sent_times:
-                self._latency_seconds.observe(max(now - sent, 0.0))
+            self.answered(outbox)
         for name, amount in total.items():
             self.count(*name, amount=amount)
         self._commit_seconds.labels(stage).observe(seconds)
+
+    def answered(self, outbox: Outbox) -> None:
+        """Its results are committed, or it has none."""
+        now = time.time()
+        while outbox.sent_times:
+            self._latency_seconds.observe(max(now - outbox.sent_times.pop(), 0.0))
 
     def aborted(self, stage: str) -> None:
         self.count("aborts", stage)

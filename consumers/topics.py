@@ -5,10 +5,10 @@ import time
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
+from confluent_kafka.admin import NewTopic
 
 from consumers import rights
-from consumers.cluster import Cluster, Topic, is_denied
+from consumers.cluster import TOMBSTONE_SECONDS, Cluster, Topic, is_denied
 from consumers.errors import Failure, SettingsError
 from consumers.settings import WorkerSettings
 
@@ -21,12 +21,24 @@ FRAMING_BYTES = 8192  # room for a batch's header and a dead letter's headers
 
 # Neither trimming nor compaction frees the segment being written, so segments are small.
 _SMALL_SEGMENTS = {"segment.bytes": str(64 << 20), "segment.ms": "600000"}
+
+
+def _compacted(tombstone_seconds: int) -> dict[str, str]:
+    """Whoever reads such a topic from its start must get past all that is not cleaned yet."""
+    return _SMALL_SEGMENTS | {
+        "cleanup.policy": "compact",
+        # At Kafka's 0.5, a segment that replaces every key just once is on the edge of being left.
+        "min.cleanable.dirty.ratio": "0.1",
+        # Each commit's marker is kept as long as a tombstone, which by default is a day.
+        "delete.retention.ms": str(1000 * tombstone_seconds),
+    }
+
+
 _CONFIGS: dict[str, dict[str, str]] = {
     "anomalies": {},
     "dead-letters": {},
-    "densities": {"cleanup.policy": "compact", **_SMALL_SEGMENTS},
-    # Every commit adds a position, and a restore must read past all that are not compacted yet.
-    "state": {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.1", **_SMALL_SEGMENTS},
+    "densities": _compacted(tombstone_seconds=3600),
+    "state": _compacted(TOMBSTONE_SECONDS),
     "routed": {
         "cleanup.policy": "delete",
         "retention.ms": "-1",
@@ -94,6 +106,12 @@ def check_configs(cluster: Cluster, topics: dict[str, Topic]) -> int:
                     f"{topic} needs {name}={_CONFIGS[role][name]}, not {config.get(name)}, "
                     "or Kafka would delete records that recovery needs."
                 )
+        least_ms = 1000 * TOMBSTONE_SECONDS
+        if role == "state" and int(config.get("delete.retention.ms") or least_ms) < least_ms:
+            raise Failure(
+                f"{topic} needs delete.retention.ms of {least_ms} or more, "
+                "or a recovery could miss a deletion."
+            )
         limit = int(config.get("max.message.bytes") or MAX_MESSAGE_BYTES)
         if limit < MIN_MESSAGE_BYTES:
             raise Failure(f"{topic} needs max.message.bytes of {MIN_MESSAGE_BYTES} or more.")
@@ -151,15 +169,12 @@ def _new_topic(
 
 
 def _configs(cluster: Cluster, roles: list[str]) -> dict[str, dict[str, str | None]]:
-    configs, seconds = {}, cluster.worker.connect_seconds
-    deadline = time.monotonic() + seconds
+    configs = {}
+    deadline = time.monotonic() + cluster.worker.connect_seconds
     for role in roles:
-        resource = ConfigResource(ResourceType.TOPIC, cluster.worker.topic(role))
         while role not in configs:
             try:
-                answers = cluster.admin.describe_configs([resource], request_timeout=seconds)
-                entries = answers[resource].result()
-                configs[role] = {name: entry.value for name, entry in entries.items()}
+                configs[role] = cluster.config(cluster.worker.topic(role))
             except KafkaException as error:
                 too_soon = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
                 if not too_soon or time.monotonic() > deadline:
