@@ -1,4 +1,8 @@
-"""The summary of the window: sorted kernels, each with a mean, a variance and a count per pane."""
+"""The summary of the window: sorted kernels, each with a mean, a variance and a count per pane.
+
+One merge chosen differently changes all later ones. So a mean is a compensated sum, and distances
+take in its residue: far from zero, the only rounding that can sway a choice is the readings' own.
+"""
 
 import math
 
@@ -6,11 +10,13 @@ from operators.jit import Record, step
 
 # Evenly spaced data gives exact ties, which rounding would break differently in other units.
 # So a later candidate wins only by this margin.
-CLEARLY = 0.9991
+_CLEARLY = 0.9991
 _SPREAD_COST = 9.0
 _WEIGHT_CAP = 3.01  # times the mean weight; above 2, some pair may always merge
 _JOIN_BIAS = 2.0  # joining spares a search and a shift, so it may cost this much more than a merge
 _BODY_RANGES = 2.01  # the body's extent, in interquartile ranges
+_AT_MEAN = 1.01e-5  # a squared distance that counts as none, in kernel variances
+_RESIDUE_UNIT = 2.0**-64  # of the mean, so that 16 bits hold any rounding error
 _MIN_KERNELS = 12.01
 _MAX_WEIGHT = 2.0**31
 
@@ -19,7 +25,7 @@ _MAX_WEIGHT = 2.0**31
 def weigh(kde: Record, work: Record) -> None:
     """Weigh each kernel by its readings still in the window, and drop those with none."""
     share, count, weights = work["share"], kde["count"], work["weight"]
-    mean, variance = kde["mean"], kde["variance"]
+    mean, residue, variance = kde["mean"], kde["residue"], kde["variance"]
     panes = len(share)
     kde["pane_last"][0] = kde["clock"]
     for pane in range(panes):
@@ -35,11 +41,29 @@ def weigh(kde: Record, work: Record) -> None:
             count[kept, pane] = readings
             weight += share[pane] * readings
         if weight > 0.0:
-            mean[kept], variance[kept], weights[kept] = mean[i], variance[i], weight
+            mean[kept], residue[kept] = mean[i], residue[i]
+            variance[kept], weights[kept] = variance[i], weight
             total += weight
             kept += 1
     kde["kernels"] = kept
     kde["weight"] = total
+
+
+@step
+def _residue(kde: Record, i: int) -> float:
+    return _RESIDUE_UNIT * kde["mean"][i] * kde["residue"][i]
+
+
+@step
+def _beyond(kde: Record, i: int, value: float) -> float:
+    """How far a value lies above the exact mean of kernel i."""
+    return value - kde["mean"][i] - _residue(kde, i)
+
+
+@step
+def _gap(kde: Record, i: int) -> float:
+    """The distance from kernel i to the next."""
+    return _beyond(kde, i, kde["mean"][i + 1]) + _residue(kde, i + 1)
 
 
 @step
@@ -78,7 +102,7 @@ def _price(kde: Record, work: Record, start: int, stop: int, cap: float) -> int:
     mean, variance, weight, cost = kde["mean"], kde["variance"], work["weight"], work["cost"]
     pairs = kde["kernels"] - 1
     for i in range(start if start > 0 else 0, stop if stop < pairs else pairs):
-        apart = mean[i + 1] - mean[i]
+        apart = _gap(kde, i)
         unlike = math.sqrt(variance[i + 1]) - math.sqrt(variance[i])
         squared = apart * apart + _SPREAD_COST * unlike * unlike
         price = weight[i] * weight[i + 1] * _loss(work, squared, mean[i], mean[i + 1])
@@ -86,33 +110,33 @@ def _price(kde: Record, work: Record, start: int, stop: int, cap: float) -> int:
     best, bar = 0, math.inf
     for i in range(pairs):
         if cost[i] < bar:
-            best, bar = i, cost[i] * CLEARLY
+            best, bar = i, cost[i] * _CLEARLY
     return best
 
 
 @step
 def _join_cost(kde: Record, work: Record, i: int, value: float, cap: float) -> float:
     mean, weight = kde["mean"][i], work["weight"][i]
-    squared = (value - mean) * (value - mean) + _SPREAD_COST * kde["variance"][i]
+    squared = _beyond(kde, i, value) ** 2 + _SPREAD_COST * kde["variance"][i]
     return weight * _loss(work, squared, value, mean) if weight + 1.0 <= cap else math.inf
 
 
 @step
-def _pool(kde: Record, work: Record, i: int, weight: float, mean: float, variance: float) -> None:
-    """Add mass to kernel i, keeping the mean and variance of the two."""
+def _pool(kde: Record, work: Record, i: int, weight: float, apart: float, variance: float) -> None:
+    """Add mass from `apart` above kernel i to it, keeping the mean and variance of the two."""
     work["weight"][i] += weight
     part = weight / work["weight"][i]
-    apart = mean - kde["mean"][i]
-    kde["mean"][i] += part * apart
-    kde["variance"][i] = (1.0 - part) * (
-        kde["variance"][i] + part * apart * apart
-    ) + part * variance
+    before, move = kde["mean"][i], part * apart + _residue(kde, i)
+    kde["mean"][i] = after = before + move
+    kde["residue"][i] = (move - (after - before)) / (_RESIDUE_UNIT * after) if after else 0.0
+    own = kde["variance"][i] + part * apart * apart
+    kde["variance"][i] = (1.0 - part) * own + part * variance
 
 
 @step
 def compact(kde: Record, work: Record, into: int) -> None:
     """Move the buffered readings into a pane of the kernels, which must have just been weighed."""
-    mean, variance, count = kde["mean"], kde["variance"], kde["count"]
+    mean, residue, variance, count = kde["mean"], kde["residue"], kde["variance"], kde["count"]
     weight, cost, panes = work["weight"], work["cost"], len(work["share"])
     kde["weight"] += kde["buffered"]
     size = kde["kernels"] + 0
@@ -132,8 +156,8 @@ def compact(kde: Record, work: Record, into: int) -> None:
             span -= half
         # A value at a kernel's mean always joins it, even if rounding has moved that mean.
         same = left + (left + 1 < size and mean[left + 1] - value < value - mean[left])
-        if size > 0 and (value - mean[same]) ** 2 <= 1e-8 * variance[same]:
-            _pool(kde, work, same, 1.0, value, 0.0)
+        if size > 0 and (value - mean[same]) ** 2 <= _AT_MEAN * variance[same]:
+            _pool(kde, work, same, 1.0, _beyond(kde, same, value), 0.0)
             count[same, into] += 1
             continue
         place = left + (size > 0 and mean[left] < value)
@@ -143,15 +167,14 @@ def compact(kde: Record, work: Record, into: int) -> None:
             right = place - (place == size)
             to_left = _join_cost(kde, work, left, value, cap)
             to_right = _join_cost(kde, work, right, value, cap)
-            nearer = left + (right - left) * (to_right < CLEARLY * to_left)
-            if (to_left if to_left < to_right else to_right) * CLEARLY < _JOIN_BIAS * cost[
-                cheapest
-            ]:
-                _pool(kde, work, nearer, 1.0, value, 0.0)
+            nearer = left + (right - left) * (to_right < _CLEARLY * to_left)
+            joining = to_left if to_left < to_right else to_right
+            if joining * _CLEARLY < _JOIN_BIAS * cost[cheapest]:
+                _pool(kde, work, nearer, 1.0, _beyond(kde, nearer, value), 0.0)
                 count[nearer, into] += 1
                 continue
             free = cheapest + 1
-            _pool(kde, work, cheapest, weight[free], mean[free], variance[free])
+            _pool(kde, work, cheapest, weight[free], _gap(kde, cheapest), variance[free])
             for pane in range(panes):
                 count[cheapest, pane] += count[free, pane]
             if (place == free and mean[cheapest] >= value) or place > free:
@@ -164,10 +187,11 @@ def compact(kde: Record, work: Record, into: int) -> None:
         way = 1 if place > free else -1
         for i in range(free, place, way):
             j = i + way
-            mean[i], variance[i], weight[i], cost[i] = mean[j], variance[j], weight[j], cost[j]
+            mean[i], residue[i], variance[i] = mean[j], residue[j], variance[j]
+            weight[i], cost[i] = weight[j], cost[j]
             for pane in range(panes):
                 count[i, pane] = count[j, pane]
-        mean[place], variance[place], weight[place] = value, 0.0, 1.0
+        mean[place], residue[place], variance[place], weight[place] = value, 0, 0.0, 1.0
         for pane in range(panes):
             count[place, pane] = pane == into
         if size == room:

@@ -67,6 +67,7 @@ def density_dtype(max_kernels: int, panes: int = WINDOW_PANES + 1) -> np.dtype:
             ("pane_last", "f8", (panes,)),
             # Kernels, in ascending order of mean.
             ("mean", "f8", (max_kernels,)),
+            ("residue", "i2", (max_kernels,)),  # what rounding has left out of the mean
             ("variance", "f8", (max_kernels,)),
             ("count", "u4", (max_kernels, panes)),
         ]

@@ -136,6 +136,13 @@ def test_units_change_nothing(shape, scale, shift):
     assert_allclose(moved.pdf(x * scale + shift) * scale, density, atol=1e-3 * density.max())
 
 
+def test_an_offset_adds_no_rounding_to_that_of_the_readings():
+    far = noise(20_000) + 1e12
+    near, moved = Model(far - 1e12).kde, Model(far).kde
+    assert_array_equal(moved["count"], near["count"])
+    assert_allclose(moved["mean"] - 1e12, near["mean"], atol=0.6 * np.spacing(1e12))
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_mass_is_one_and_quantile_inverts_cdf(shape):
     model = Model(sample(shape), 2000)
