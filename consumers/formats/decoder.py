@@ -62,9 +62,10 @@ class Decoder:
             self._registry.end_batch()
         return decoded
 
-    def advice(self, topic: str) -> list[str]:
-        """What seems wrong with a topic's keys, by less evidence than the log waits for."""
-        return self._topic(topic).watch.advice()
+    def advice(self, topic: str, fields: Sequence[str] = ()) -> list[str]:
+        """What seems wrong with a topic's keys and fields, by less evidence than the log wants."""
+        reader = self._topic(topic)
+        return reader.watch.advice() + reader.rules.unmatched(fields)
 
     def _slices(
         self, messages: Sequence[Message]
@@ -100,7 +101,7 @@ class _Topic:
 
     def __init__(self, name: str, prefix: str, rules: Rules, registry: "Registry | None") -> None:
         self._prefix = prefix
-        self._rules = rules
+        self.rules = rules
         self._parser = Parser(rules)
         self.watch = KeyWatch()
         self._registry = registry
@@ -110,9 +111,9 @@ class _Topic:
         payloads = [message.value() or b"" for message in messages]
         origin = _Envelopes(messages, now, self._registry)
         table = self._parser.table(payloads, origin.values)
-        decoded = self._rules.read(table, origin)
+        decoded = self.rules.read(table, origin)
         self.watch.sample(decoded.readings, timed=not origin.gave_times)
-        if self._rules.guesses_keys(table):
+        if self.rules.guesses_keys(table):
             self.watch.count(decoded)
         self._complaints.of_keys(self.watch, now)
         lost = len(messages) - len(np.unique(decoded.sources)) if decoded.rejects else 0

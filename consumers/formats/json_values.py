@@ -14,7 +14,7 @@ from consumers.formats.limits import TOO_DEEP
 from consumers.formats.table import Unreadable
 
 _decode = msgspec.json.Decoder().decode
-_LINE_PROTOCOL = re.compile(rb'[^\s{\["]\S*+(?:(?<=\\) \S*+)*+ [^\s=]++=')
+LINE_PROTOCOL = re.compile(rb'[^\s{\["]\S*+(?:(?<=\\) \S*+)*+ [^\s=]++=')
 
 
 class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
@@ -69,11 +69,12 @@ def _second_try(payload: bytes, error: Exception) -> Any:
     with suppress(ValueError, RecursionError):
         if values := msgspec.json.Decoder().decode_lines(payload):
             return values
-    return Unreadable("malformed", f"The record is not JSON: {error}.{_advice(payload)}")
+    cause = str(error).removeprefix("JSON is malformed: ")
+    return Unreadable("malformed", f"The record is not JSON: {cause}.{_advice(payload)}")
 
 
 def _advice(payload: bytes) -> str:
-    if _LINE_PROTOCOL.match(payload):
+    if LINE_PROTOCOL.match(payload):
         return ' It looks like line protocol: set `format` to "line".'
     if len(payload) == 8:
         return ' If it is a Java Double, set `format` to "double".'

@@ -10,7 +10,7 @@ from consumers.formats.table import Decoded, quote
 from operators.readings import Readings
 
 MANY_KEYS = 1000
-_FEW_KEYS = 20
+_FEW = 20
 _REMEMBERED_KEYS = 500_000
 _SAMPLE_ROWS = 1000
 
@@ -59,7 +59,7 @@ class KeyWatch:
         self.shared = self._find_shared()
 
     def advice(self) -> list[str]:
-        return list(filter(None, [self.ever_new(_FEW_KEYS), self.shared]))
+        return list(filter(None, [self.ever_new(_FEW), self.shared]))
 
     def ever_new(self, at_least: int = MANY_KEYS) -> str | None:
         if len(self._once) < max(at_least, 3 * len(self._regular)):
@@ -82,7 +82,7 @@ class KeyWatch:
                 "has series of its own, but only the key as a whole can be found silent. For a key "
                 'each, name its parts, as in `key = ["device", "sensor"]`.'
             )
-        if self._sampled < _SAMPLE_ROWS // 10 or len(self._sample) > 0.6 * self._sampled:
+        if self._sampled < _FEW or len(self._sample) > 0.6 * self._sampled:
             return None
         return (
             f"Many readings share both their series and their time. If a key such as "

@@ -13,7 +13,7 @@ from consumers.formats.table import Column, Origin, Table
 
 KEY_HINTS = (Hint.DEVICE, Hint.OWNER, Hint.TAG)
 
-_NO_KEY = (
+NO_KEY = (
     f"Nothing names the sensor: there is no value for {', '.join(KEY_NAMES[:-1])} or "
     f"{KEY_NAMES[-1]}, and no Kafka key in UTF-8. Name the field with the setting `key`."
 )
@@ -74,7 +74,7 @@ def usual_keys(table: Table, own: list[str], needed: np.ndarray, origin: Origin)
     missing = _empty(keys, needed)
     for row, key in zip(missing, origin.keys(table.sources[missing]), strict=True):
         keys[row] = key
-    table.reject(_empty(keys, needed), "no_key", _NO_KEY)
+    table.reject(_empty(keys, needed), "no_key", NO_KEY)
     return keys
 
 

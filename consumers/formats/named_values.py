@@ -6,7 +6,7 @@ import numpy as np
 
 from consumers.formats.cells import NUMBER, texts
 from consumers.formats.limits import MAX_NAME_CHARACTERS
-from consumers.formats.names import Names
+from consumers.formats.names import Label, Names
 from consumers.formats.table import Column, Table
 
 
@@ -15,18 +15,19 @@ def widen(table: Table, names: Names) -> list[Column]:
     labels = sorted((c for c in table.columns if names.use(c.name).label), key=lambda c: c.name)
     if not labels or not any(names.use(column.name).value for column in table.columns):
         return table.columns
-    sure = _labels([c for c in labels if names.use(c.name).label == 2], numbered=True)
-    any_kind = _labels([c for c in labels if names.use(c.name).label == 1], numbered=False) | sure
+    label_of = _labels(labels, names)
 
     wide, taken = [], np.zeros(len(table), bool)
     for column in sorted(table.columns, key=lambda c: (-names.use(c.name).value, c.name)):
         use = names.use(column.name)
         if use.value:
             free = ~taken[column.rows]
-            label_of = any_kind if use.value == 2 else sure
             wide += [*_spread(table, column.where(free), label_of, names), column.where(~free)]
             taken[column.rows] = True
-        elif use.label == 2:
+        elif use.statistic:
+            own = {row: f"{label_of[row]}.{column.name}" for row in label_of if taken[row]}
+            wide += _spread(table, column, own, names)
+        elif use.label >= Label.SURE:
             spent = taken[column.rows] & np.array([text.isdecimal() for text in texts(column)])
             wide.append(column.where(~spent))
         else:
@@ -34,18 +35,22 @@ def widen(table: Table, names: Names) -> list[Column]:
     return [column for column in wide if len(column.rows)]
 
 
-def _labels(columns: list[Column], *, numbered: bool) -> dict[int, str]:
-    """A row's labels are joined, so that neither `measurement` nor `field` is lost."""
-    label_of: dict[int, str] = {}
+def _labels(columns: list[Column], names: Names) -> dict[int, str]:
+    """A row's labels are joined, so that neither `measurement` nor `field` is lost.
+
+    Those that may be no labels count only in a row that has no others.
+    """
+    maybe: dict[int, str] = {}
+    sure: dict[int, str] = {}
     for column in columns:
-        cells = texts(column)
-        distinct = set(cells)
+        cells, is_sure = texts(column), names.use(column.name).label >= Label.SURE
+        distinct, label_of = set(cells), sure if is_sure else maybe
         words = {text: text for text in distinct if text and not NUMBER.fullmatch(text)}
-        words |= {n: f"{column.name}.{n}" for n in distinct if numbered and n.isdecimal()}
+        words |= {n: f"{column.name}.{n}" for n in distinct if is_sure and n.isdecimal()}
         for row, cell in zip(column.rows.tolist(), cells, strict=True):
             if word := words.get(cell):
                 label_of[row] = f"{word}.{label_of[row]}" if row in label_of else word
-    return label_of
+    return maybe | sure
 
 
 def _spread(table: Table, values: Column, label_of: dict[int, str], names: Names) -> list[Column]:

@@ -1,8 +1,8 @@
 """What each name in a record or a header is for."""
 
 import re
-from collections.abc import Sequence
-from enum import Enum
+from collections.abc import Collection, Sequence
+from enum import Enum, IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,14 +13,6 @@ KEY_NAMES = ("sensor", "sensor_id", "device", "device_id", "key", "id")
 VAGUE_RANK = KEY_NAMES.index("key")  # from here on, a name may be a message's and not a sensor's
 TIME_NAMES = ("time", "timestamp", "ts", "datetime")
 OWNER_MARK = "@"  # `value@p7` is the field `value` of one of the devices that share a key
-
-_MAYBE_TIMES = {"t", "at", "date", "eventtime", "createdat", "measuredat", "tsms", "timestampms"}
-_LABELS = {"metric", "field", "variable", "parameter", "tag", "measurement", "signal", "channel"}
-_LABELS |= {"metricname", "tagname", "sensortype"}
-_MAYBE_LABELS = {"name", "type"}
-_DEVICES = {"dev", "device", "sensor", "asset", "machine"}
-_ABOUT = {"meta", "metadata", "tags", "labels"}
-_BODIES = {"data", "payload"}
 
 
 class Role(Enum):
@@ -40,13 +32,40 @@ class Hint(Enum):
     TAG = 4
 
 
+class Label(IntEnum):
+    """How surely a field says what its row measures."""
+
+    NONE = 0
+    MAYBE = 1  # beside a value, if it is a word
+    SURE = 2  # beside a value, even if it is a number
+    ALWAYS = 3  # whatever the row's numbers are called
+
+
+_MAYBE_TIMES = {"t", "at", "date", "epoch", "unixtime", "eventtime", "tsms", "timestampms"}
+_MAYBE_TIMES |= {"createdat", "measuredat", "observedat", "recordedat", "receivedat"}
+_LABELS = {
+    **dict.fromkeys(("name", "type", "kind", "n"), Label.MAYBE),
+    **dict.fromkeys(("field", "tag", "measurement", "channel", "point"), Label.SURE),
+    **dict.fromkeys(("sensorname", "sensortype", "property", "signal"), Label.SURE),
+    **dict.fromkeys(
+        ("metric", "metricname", "tagname", "varname", "variable", "parameter"), Label.ALWAYS
+    ),
+}
+_VALUES = {"value": 2, "metricvalue": 1, "varvalue": 1, "reading": 1, "v": 1, "val": 1}
+_STATISTICS = {"min", "max", "avg", "mean", "median", "sum", "count", "std", "stddev"}
+_BOXES = {"string", "int", "long", "$oid"}  # as Avro's JSON and MongoDB wrap a cell
+_DEVICES = {"dev", "device", "sensor", "asset", "machine"}
+_ABOUT = {"meta", "metadata", "tags", "labels"}
+_BODIES = {"data", "payload"}
+
+
 class Use(NamedTuple):
     role: Role
     rank: int = 0  # among the names of keys, or of times
     hint: Hint = Hint.NONE
-    # A label may say what the row's value measures. It needs a sureness of 3 with the value's.
-    label: int = 0
-    value: int = 0
+    label: Label = Label.NONE
+    value: int = 0  # of a row's fields, the highest takes the label as its name
+    statistic: bool = False  # of whatever the label names
     lasting: bool = False  # it names a sensor or a device, and never a message
 
 
@@ -72,6 +91,14 @@ class Names:
         members = dict(zip(names, parts, strict=True))
         return members.pop(ORIGIN_KEY, key), members
 
+    def unmatched(self, fields: Collection[str]) -> list[str]:
+        """A sentence for each entry of the setting `fields` that none of these fields matches."""
+        return [
+            f"The setting `fields` names {name!r}, but no such field held a number."
+            for name in self.settings.fields
+            if not any(map(_matcher([name, self._inner(name)]).fullmatch, fields))
+        ]
+
     def _inner(self, path: str) -> str:
         """Envelopes are taken off, but a path may still begin with theirs."""
         wrappers = "|".join(("payload", "after", "fields", re.escape(self.settings.batch or ".")))
@@ -88,16 +115,18 @@ class Names:
             return Use(Role.KEY, rank, lasting=not settings.key and rank < VAGUE_RANK)
         if word in self._times:
             return Use(Role.TIME, self._times[word])
-        if self._ignored.fullmatch(name.strip()):
+        is_fraction = word.removesuffix(".nanos") in self._times  # of Protobuf's timestamps
+        if is_fraction or self._ignored.fullmatch(name.strip()):
             return Use(Role.IGNORED, hint=self._hint(word))
-        label = 2 if word in _LABELS else int(word in _MAYBE_LABELS)
-        value = 2 if word == "value" else int(word in ("v", "val"))
+        labels = {plain(settings.metric): Label.ALWAYS} if settings.metric else _LABELS
+        values = {plain(settings.value): 2} if settings.value else _VALUES
         return Use(
             Role.FIELD if self._watched.fullmatch(name.strip()) else Role.IGNORED,
             hint=(hint := self._hint(word)),
             lasting=hint is Hint.DEVICE and _is_lasting(word),
-            label=2 * (word == plain(settings.metric)) if settings.metric else label,
-            value=2 * (word == plain(settings.value)) if settings.value else value,
+            label=labels.get(word, Label.NONE),
+            value=values.get(word, 0),
+            statistic=word in _STATISTICS,
         )
 
     def _hint(self, word: str) -> Hint:
@@ -108,12 +137,14 @@ class Names:
             if rank := self._keys.get(leaf, -1) + 1:
                 sure = rank <= VAGUE_RANK or path[-1] in _DEVICES | _BODIES
                 return Hint.DEVICE if sure else Hint.OWNER
+            if leaf in _BOXES and ".".join(path) in self._keys:
+                return Hint.DEVICE
             if path in (["tags"], ["labels"]):
                 return Hint.TAG
             if leaf == "name" and path[-1] in _DEVICES | _BODIES:
                 return Hint.OWNER
-        is_time = not self.settings.time and (leaf in self._times or leaf in _MAYBE_TIMES)
-        return Hint.TIME if is_time else Hint.NONE
+        is_time = leaf in self._times or leaf in _MAYBE_TIMES or ".".join(path) in self._times
+        return Hint.TIME if is_time and not self.settings.time else Hint.NONE
 
 
 def _is_lasting(path: str) -> bool:

@@ -6,10 +6,10 @@ order of names makes it, and whatever else names the device goes into the fields
 
 import numpy as np
 
-from consumers.formats.cells import texts
+from consumers.formats.cells import numbers, texts
 from consumers.formats.keys import join, tag_name
 from consumers.formats.limits import MAX_NAME_CHARACTERS
-from consumers.formats.names import OWNER_MARK, Hint, Names
+from consumers.formats.names import OWNER_MARK, Hint, Label, Names
 from consumers.formats.table import Column, Table
 from operators.readings import Readings
 
@@ -19,12 +19,12 @@ def find_owners(table: Table, keys: list[str], names: Names) -> list[str] | None
     found: list[tuple[str, ...]] = []
     for column in _naming_columns(table, names):
         cells = texts(column)
-        if cells == keys:
+        tag, is_label = tag_name(column, names), names.use(column.name).label
+        if not cells or (cells == keys and not is_label):
             continue
         found = found or [()] * len(table)
-        tag = tag_name(column, names)
         for row, text in zip(column.rows.tolist(), cells, strict=True):
-            if text and keys[row] and text != keys[row]:
+            if text and (is_label or (keys[row] and text != keys[row])):
                 found[row] += (tag + text,)
     if not any(found):
         return None
@@ -50,12 +50,21 @@ def with_owners(table: Table, readings: Readings, owners: list[str]) -> Readings
 
 
 def _naming_columns(table: Table, names: Names) -> list[Column]:
-    """Tags count beside a `value`, which is how metrics are written. Elsewhere they describe."""
-    columns = sorted(table.columns, key=lambda column: column.name)
-    tags = [column for column in columns if names.use(column.name).hint is Hint.TAG]
-    if tags:
+    """Tags count beside a value, as in a metric. A `metric` counts where it has none to name."""
+    uses = [(c, names.use(c.name)) for c in sorted(table.columns, key=lambda c: c.name)]
+    found = [column for column, use in uses if use.lasting]
+    tags = [column for column, use in uses if use.hint is Hint.TAG]
+    metrics = [column for column, use in uses if use.label is Label.ALWAYS]
+    if tags or metrics:
         valued = np.zeros(len(table), bool)
-        for column in columns:
-            valued[column.rows] |= names.use(column.name).value == 2
-        tags = [column.where(valued[column.rows]) for column in tags]
-    return [column for column in columns if names.use(column.name).lasting] + tags
+        for column, use in uses:
+            valued[column.rows] |= use.value > 0
+        found += [column.where(valued[column.rows]) for column in tags]
+        valued[list(table.wrappers.values())] = True  # its items have a copy of its labels
+        found += [_words(column.where(~valued[column.rows])) for column in metrics]
+    return found
+
+
+def _words(column: Column) -> Column:
+    """A `parameter` that is a number is a reading."""
+    return column.where(np.isnan(numbers(column)))

@@ -30,6 +30,8 @@ _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 _NAIVE = list[Annotated[datetime, msgspec.Meta(tz=False)]]
 _PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?!\d)", re.ASCII)
+# What Java and Go write after the offset.
+_ZONE_NAME = re.compile(r"(?: ?([-+]\d\d:?\d\d)|(Z))(?:\[[\w/+-]+\]| [A-Z]{3,5})?$")
 _RECENT = (1e9, 2.0**32)  # 2001 to 2106
 _MAX_CHARACTERS = 100
 
@@ -123,6 +125,7 @@ def parse_iso(text: str) -> datetime | None:
     except msgspec.ValidationError:
         pass
     try:
+        text = _ZONE_NAME.sub(r"\1\2", text).replace(" UTC", "Z")
         return datetime.fromisoformat(text) if math.isnan(number(text)) else None
     except ValueError:
         return None

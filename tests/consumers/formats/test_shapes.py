@@ -86,6 +86,18 @@ SHAPES = {
         [("p7", NOW, [("cpu.idle", 1)])],
     ),
     "a numbered name": ({"id": "p7", "channel": 3, "value": 1}, [("p7", NOW, [("channel.3", 1)])]),
+    "a name and statistics": (
+        {"id": "p7", "type": "temp", "v": 2, "max": 3, "volts": 9},
+        [("p7", NOW, [("temp", 2), ("temp.max", 3), ("volts", 9)])],
+    ),
+    "a metric with no value": (
+        {"id": "p7", "metric": "shake", "parameter": 1.5, "value": {"x": 2}},
+        [("p7", NOW, [("parameter@shake", 1.5), ("value.x@shake", 2)])],
+    ),
+    "boxed cells": (
+        {"sensor": {"string": "p7"}, "ts": {"seconds": T, "nanos": 5}, "temp": 21.5},
+        [("p7", T, TEMP)],
+    ),
     "bare number": (b"21.5", [("gw1", NOW, [("value", 21.5)])]),
     "eight bytes of text": (b"+21.5000", [("gw1", NOW, [("value", 21.5)])]),
     "bare switch": (b"ON", [("gw1", NOW, [("value.on", 1)])]),
