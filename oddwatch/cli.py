@@ -60,6 +60,7 @@ def main() -> None:
     # We do no linear algebra, and its idle threads would spin at start-up.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         app(prog_name="oddwatch")
     except (SettingsError, Failure, OSError) as error:
         say(f"oddwatch: {error}")

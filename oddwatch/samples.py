@@ -82,7 +82,7 @@ def show_topic(
         checklist.detail(_quote(messages[examples[code].index]))
         others = f" (and {count - 1:,} more)" if count > 1 else ""
         checklist.detail(f"  -> rejected{others}: {examples[code].reason}")
-    for text in decoder.advice(name):
+    for text in decoder.advice(name, decoded.readings.field_names):
         checklist.add("note", f"{name}: {text}")
 
 

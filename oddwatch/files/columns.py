@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from contextlib import suppress
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,16 +11,17 @@ import pyarrow.compute as pc
 from consumers.formats.limits import MAX_NAME_CHARACTERS
 from consumers.formats.names import Role
 from consumers.formats.rules import Rules
-from consumers.formats.settings import ORIGIN_KEY
+from consumers.formats.settings import ORIGIN_KEY, ReadingSettings
 from consumers.formats.table import Cells, quote
 from oddwatch.files import spellings
 from oddwatch.files.source import FileError, Source
 
 _CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])?$"
-_DATE = (
-    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
+DATE = (
+    r"^([A-Z][a-z]{2,8},? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})($|,?[ T]\d\d?:)"
 )
+_SECONDS = re.compile(r"[(\[](s|sec|seconds|utc|gmt|unix|epoch)[)\]]", re.IGNORECASE)
 _SAMPLE = 200
 
 
@@ -30,7 +30,8 @@ def check_names(names: list[str], rules: Rules) -> None:
         if rules.use(name).role is Role.IGNORED:
             continue
         if count > 1:
-            raise FileError(f"{count} columns are named {quote(name)}. Rename or `ignore` them.")
+            remedy = "Rename or `ignore` them" if rules.use(name).role is Role.FIELD else "Keep one"
+            raise FileError(f"{count} columns are named {quote(name)}. {remedy}.")
         if len(name) > MAX_NAME_CHARACTERS:
             raise FileError(f"The column {quote(name)} has over {MAX_NAME_CHARACTERS} characters.")
     settings, uses = rules.settings, set(map(rules.use, names))
@@ -49,6 +50,7 @@ class Dates:
     def __init__(self) -> None:
         self._columns: list[str] | None = None  # of the time, or of the date and the time of day
         self._spelling_known = False
+        self._day_format: str | None = None
 
     def name_the_time(
         self, named: dict[str, pa.Array], rules: Rules, source: Source
@@ -68,24 +70,20 @@ class Dates:
         others = {name: array for name, array in named.items() if name not in self._columns}
         return others | {rules.time_name: times}
 
-    def read(self, array: pa.Array, rules: Rules) -> tuple[Rules, Cells]:
-        """A column of text as cells, and the rules that can read them."""
+    def read(self, array: pa.Array, settings: ReadingSettings) -> Cells:
+        """A column of text as cells that the rules can read."""
         if not self._spelling_known and len(filled := array.drop_null()):
             self._spelling_known = True
-            step = len(filled) // _SAMPLE + 1
-            sample = [filled[at].as_py() for at in (*range(0, len(filled), step), -1)]
-            settings = rules.settings
-            if not settings.time_format and (
-                pattern := spellings.find_time_format(sample, settings.time_unit)
-            ):
-                rules = Rules(msgspec.structs.replace(settings, time_format=pattern))
-        if rules.settings.time_format is None and not array.null_count:
+            self._day_format = spellings.find_day_format(filled, settings)
+        if self._day_format:
+            array = spellings.iso_times(array, self._day_format)
+        if (self._day_format or not settings.time_format) and not array.null_count:
             kinds = [pa.float64(), pa.timestamp("us", "UTC")]
-            kinds += [pa.timestamp("us")] * (rules.settings.time_zone == "UTC")
+            kinds += [pa.timestamp("us")] * (settings.time_zone == "UTC")
             for kind in kinds:
                 if (times := try_cast(array, kind)) is not None:
-                    return rules, as_numpy(times)
-        return rules, as_texts(array)
+                    return as_numpy(times)
+        return as_texts(array)
 
 
 def _time_columns(named: dict[str, pa.Array], rules: Rules) -> list[str]:
@@ -95,7 +93,9 @@ def _time_columns(named: dict[str, pa.Array], rules: Rules) -> list[str]:
     if usual and not _mostly(named[usual[0]], _CLOCK):
         return []
     free = [name for name in named if uses[name].role is not Role.KEY]
-    dates = [name for name in free if _mostly(named[name], _DATE)][:1]
+    dates = [name for name in free if _mostly(named[name], DATE)][:1]
+    if not dates and not usual:
+        return [name for name in free if rules.use(_SECONDS.sub("", name)).role is Role.TIME][:1]
     if not dates or _mostly(named[dates[0]], ":"):
         return dates
     return dates + (usual or [name for name in free if _mostly(named[name], _CLOCK)])[:1]

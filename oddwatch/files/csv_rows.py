@@ -25,14 +25,12 @@ _EXPECTED_WORDS = "|".join(["", "na", "n/a", "null", "none", "-", *TRUTHS, *SWIT
 
 class CsvRows:
     def __init__(self, source: Source, first: str, rest: Iterator[str], rules: Rules) -> None:
-        self.rules = rules
+        self._rules = rules
         self._source = source
         self._layout = layout = find_layout(first, rules)
         self._pieces = chain([first.split("\n", layout.lines)[-1]], rest)
         self._rows = 0
-        self._mark: str | None = (
-            None if rules.settings.decimal == "auto" else rules.settings.decimal
-        )
+        self._marks = {} if rules.settings.decimal == "auto" else {"": str(rules.settings.decimal)}
         self._dates = Dates()
         self._numeric: set[str] = set()
         uses = {name: rules.use(name) for name in layout.names if name}
@@ -45,6 +43,7 @@ class CsvRows:
         }
         roles = {use.role for use in uses.values()}
         self.has_keys, self.has_times = Role.KEY in roles, Role.TIME in roles
+        source.layout = f"The columns are {quote(layout.names)}."
         if layout.title_lines:
             source.notes["title"] = f"Took line {layout.title_lines + 1} as the header."
 
@@ -116,16 +115,18 @@ class CsvRows:
         # A column without a name is a data frame's index, which counts only if it holds the time.
         named = dict(reversed(list(zip(self._layout.names, arrays, strict=True))))
         named = {name: named[name] for name in self._layout.names}
-        named = self._dates.name_the_time(named, self.rules, self._source)
+        named = self._dates.name_the_time(named, self._rules, self._source)
         named.pop("", None)
-        if self._mark is None:
-            numeric = [named[name] for name in named if name in self._number_columns]
-            self._mark = spellings.find_decimal_mark(numeric, self._layout.separator)
+        if not self._marks:
+            numeric = {name: named[name] for name in named if name in self._number_columns}
+            self._marks = spellings.find_decimal_marks(numeric, self._layout.separator)
         for name, array in named.items():
-            use = self.rules.use(name)
+            use = self._rules.use(name)
             if use.role is Role.TIME:
                 self.has_times = True
-                self.rules, times = self._dates.read(array, self.rules)
+                if self._marks.get("") == ",":
+                    array = pc.replace_substring_regex(array, r"^(\d+),(\d+)$", r"\1.\2")
+                times = self._dates.read(array, self._rules.settings)
                 table.columns.append(Column.of(name, rows, times))
             elif name in self._number_columns:
                 numbers = self._numbers(name, array, rows)
@@ -137,10 +138,11 @@ class CsvRows:
         return table
 
     def _numbers(self, name: str, array: pa.Array, rows: Indexes) -> Floats:
-        numbers = try_cast(array, pa.float64()) if self._mark != "," else None
+        mark = self._marks.get(name) or self._marks.get("", ".")
+        numbers = try_cast(array, pa.float64()) if mark == "." else None
         if numbers is None:
             encoded = array.dictionary_encode()
-            plain = spellings.plain_numbers(encoded.dictionary, self._mark or ".")
+            plain = spellings.plain_numbers(encoded.dictionary, mark)
             numbers = plain.cast(pa.float64()).take(encoded.indices)
         if numbers.null_count < len(numbers):
             self._numeric.add(name)

@@ -4,16 +4,18 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 from consumers.formats.names import Role
 from consumers.formats.rules import Rules
-from oddwatch.files.columns import check_names
+from oddwatch.files.columns import DATE, check_names
 from oddwatch.files.source import FileError
 
 # Commas come last, because they also turn up as decimal marks.
 _SEPARATORS = "\t;|,"
-_SAMPLE_LINES = 200
-_NUMBER_OR_DATE = re.compile(r"[-+.]?\d[-+\d\s.,:/eETZ]*")
+_SAMPLE_LINES = 400
+_NUMBER_OR_CLOCK = re.compile(r"[-+.]?\d[-+\d\s.,:/eETZ]*")
+_UNIT = re.compile(r"[(\[].*|[°%].?|\w{1,3}/\w{1,3}|[Dd]eg ?.|m?(s|V|A|bar)|k?(W|Pa|Hz)")
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,10 @@ def find_layout(text: str, rules: Rules) -> Layout:
     separator = max(reversed(_SEPARATORS), key=lambda s: _fit(samples[s], s))
     rows = samples[separator]
 
-    def likeness(index: int) -> tuple[int, bool]:
-        names = [cell for cell in rows[index][1] if cell]
-        known = any(rules.use(name).role in (Role.KEY, Role.TIME) for name in names)
-        if not known and any(map(_NUMBER_OR_DATE.fullmatch, names)):
-            return 0, False
-        return len(names), known
-
-    header = max(range(len(rows)), key=likeness, default=None)
-    if header is None or not likeness(header)[0]:
-        raise FileError("There is no header. Add a first line that names the columns: time,value.")
+    header = _find_header([cells for _, cells in rows], rules)
     end, names = rows[header]
+    # As NumPy marks a header, and as pandas names an index that it has read back.
+    names = [re.sub(r"^# |^Unnamed: \d+$", "", name) for name in names]
     check_names(names, rules)
 
     # An export may end the header, or only the rows, with a separator.
@@ -51,6 +46,52 @@ def find_layout(text: str, rules: Rules) -> Layout:
     elif width and not any(names[width:]):
         names = names[:width]
     return Layout(separator, names, rows[header - 1][0] if header else 0, end)
+
+
+def _find_header(rows: list[list[str]], rules: Rules) -> int:
+    """Titles may stand above it, and units below."""
+    kinds = ["".join(map(_kind, cells)).rstrip() for cells in rows]
+    wordy = [set(kind) - {" "} == {"w"} for kind in kinds]
+    words = {
+        cell for at, row in enumerate(rows) for cell in compress(row, map("w".__eq__, kinds[at]))
+    }
+    ours = {word for word in words if rules.use(word).role in (Role.KEY, Role.TIME)}
+    known = [not ours.isdisjoint(cells) for cells in rows]
+    data = [at for at, kind in enumerate(kinds) if kind and not wordy[at] and not known[at]]
+    usual = max(Counter(kinds[at] for at in data[::-1]).most_common(1), default=("", 0))[0]
+    width = _usual_width([rows[at] for at in data])[0]
+
+    first_of: dict[tuple[str, ...], int] = {}
+    for at, kind in enumerate(kinds[: data[-1] if data else None]):
+        if first_of and usual and kinds[at : at + 3] == [usual] * 3:
+            break
+        heads_dates = "d" not in kind and ("w", "d") in zip(kind, usual, strict=False)
+        if wordy[at] or known[at] or heads_dates:
+            first_of.setdefault(tuple(rows[at]), at)
+    if not first_of:
+        raise FileError("There is no header. Add a first line that names the columns: time,value.")
+
+    def likeness(at: int) -> tuple[int, ...]:
+        names = set(rows[at]) - {""}
+        has_units = any(map(_UNIT.fullmatch, names))
+        return (
+            len(kinds[at]) <= width,
+            len(names),
+            wordy[at],
+            known[at] or not has_units,
+            kinds[:at].count(""),  # an empty row often ends the title
+            known[at],
+            -at if has_units else at,
+        )
+
+    return max(first_of.values(), key=likeness)
+
+
+def _kind(cell: str) -> str:
+    """A letter for a date, a number or a word, and a space for nothing."""
+    if re.match(DATE, cell):
+        return "d"
+    return "n" if _NUMBER_OR_CLOCK.fullmatch(cell) else "w" if cell else " "
 
 
 def _split(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:

@@ -26,10 +26,10 @@ class LineRows:
                 "This is one JSON document, not JSON Lines with an object on each line. "
                 "For an array, `jq -c '.[]'` converts it."
             )
-        self.rules = rules
+        self._rules = rules
         self._pieces = chain([first], rest)
 
     def __iter__(self) -> Iterator[Table]:
-        parser = Parser(self.rules)
+        parser = Parser(self._rules)
         for piece in self._pieces:
             yield parser.table(list(filter(bytes.strip, piece.encode().split(b"\n"))))

@@ -21,7 +21,10 @@ class Batch(NamedTuple):
     first: int = 0  # rows of the file before them
 
 
-def runs_backwards(readings: Readings) -> bool:
+def runs_backwards(batch: Batch) -> bool:
+    readings = batch.readings
+    if batch.size > 1:  # the items of a line may have an order of their own
+        readings = readings.take(np.unique(batch.sources, return_index=True)[1])
     keys = readings.keys[:_SAMPLE_ROWS]
     latest: dict[str, float] = {}
     steps: Counter[float] = Counter()
@@ -40,7 +43,7 @@ def backwards(batches: Iterator[Batch]) -> Iterator[Batch]:
     with TemporaryFile() as spool:
         places = []
         for size, readings, sources, first in batches:
-            rows = np.argsort(-sources, kind="stable")
+            rows = np.lexsort((readings.times, -sources))
             turned = readings.take(rows)
             places.append(spool.tell())
             texts = msgspec.msgpack.encode((size, first, turned.keys, turned.field_names))

@@ -24,7 +24,7 @@ class ParquetRows:
     has_keys = has_times = False
 
     def __init__(self, source: Source, file: BinaryIO, rules: Rules) -> None:
-        self.rules = rules
+        self._rules = rules
         self._source = source
         self._file = file
         self._dates = Dates()
@@ -44,15 +44,15 @@ class ParquetRows:
     def _table(self, batch: pa.Table) -> Table:
         while any(map(types.is_struct, batch.schema.types)):
             batch = batch.flatten()
-        check_names(batch.column_names, self.rules)
+        check_names(batch.column_names, self._rules)
         named = {
             name: _decoded(column.combine_chunks())
             for name, column in zip(batch.column_names, batch.columns, strict=True)
         }
-        named = self._dates.name_the_time(named, self.rules, self._source)
+        named = self._dates.name_the_time(named, self._rules, self._source)
         table = Table(np.arange(len(batch)))
         for name, array in named.items():
-            role = self.rules.use(name).role
+            role = self._rules.use(name).role
             self.has_keys |= role is Role.KEY
             self.has_times |= role is Role.TIME
             if not (name.startswith(_INDEX) or types.is_nested(array.type)):
@@ -61,13 +61,12 @@ class ParquetRows:
         return table
 
     def _cells(self, name: str, array: pa.Array) -> Cells:
-        use, kind = self.rules.use(name), array.type
+        use, kind = self._rules.use(name), array.type
         if use.role is Role.TIME and types.is_timestamp(kind):
-            if kind.tz or self.rules.settings.time_zone == "UTC":
+            if kind.tz or self._rules.settings.time_zone == "UTC":
                 return as_numpy(array.cast(pa.timestamp("us", kind.tz), safe=False))
         elif use.role is Role.TIME and not types.is_floating(kind):
-            self.rules, cells = self._dates.read(array.cast(pa.string()), self.rules)
-            return cells
+            return self._dates.read(array.cast(pa.string()), self._rules.settings)
         is_name = use.role is Role.KEY or use.hint in KEY_HINTS
         if types.is_float32(kind) or types.is_decimal(kind):
             # By way of its digits, so that 21.3 does not become 21.299999237.

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from consumers.formats.json_values import LINE_PROTOCOL
 from consumers.formats.key_watch import NAME_THE_KEY, KeyWatch
+from consumers.formats.keys import NO_KEY
 from consumers.formats.rules import Rules
 from consumers.formats.settings import ReadingSettings
 from consumers.formats.table import Floats, Indexes
@@ -19,13 +21,15 @@ from oddwatch.files.source import PARQUET, FileError, Source
 
 __all__ = ["Batch", "FileReader"]
 
+_NO_KEY = f"The cell that names the sensor is empty. {NAME_THE_KEY}"
+
 
 class FileReader:
     """Rows count from 1 below the header, and blank lines are not rows."""
 
     def __init__(self, source: Source, settings: ReadingSettings, max_series: int) -> None:
         self.source = source
-        self._settings = settings
+        self._rules = Rules(settings)
         self.rows = 0  # read so far
         self.delivered = 0  # of those, the rows that are not waiting
         self._first = 0  # rows before the batch in hand
@@ -45,7 +49,8 @@ class FileReader:
 
     def remarks(self) -> list[str]:
         """What the user should know about how the file was read."""
-        return [*self.source.notes.values(), *self._watch.advice()] + [
+        advice = self._watch.advice() + self._rules.unmatched(self.fields)
+        return [*self.source.notes.values(), *advice] + [
             f"Rejected {self._examples[code]}"
             if count == 1
             else f"Rejected {count:,} rows, first {self._examples[code]}"
@@ -58,7 +63,7 @@ class FileReader:
         for batch in batches:
             if len(batch.readings):
                 rest: Iterator[Batch] = chain([batch], batches)
-                if runs_backwards(batch.readings):
+                if runs_backwards(batch):
                     self.source.notes["order"] = (
                         "The newest row is first, so the last was read first."
                     )
@@ -69,7 +74,8 @@ class FileReader:
                     yield each
                 return
             yield batch
-        raise FileError(" ".join(["There are no readings.", *self.remarks()]))
+        said = ["There are no readings.", self.source.layout, *self.remarks()]
+        raise FileError(" ".join(filter(None, said)))
 
     def _once_keys_repeat(self, batches: Iterator[tuple[Batch, bool]]) -> Iterator[Batch]:
         """While every key is new, batches wait, so that no model is made for a row's number."""
@@ -97,12 +103,12 @@ class FileReader:
             self._tables = tables = self._open(binary)
             for table in filter(len, tables):
                 self._first = self.rows
-                decoded = readings, sources, rejects = tables.rules.read(table, self)
+                decoded = readings, sources, rejects = self._rules.read(table, self)
                 self._watch.sample(readings)
-                all_new = tables.rules.guesses_keys(table) and self._watch.count(decoded)
-                for reject in rejects:
-                    if reject.code != "empty":
-                        self.reject(*reject)
+                all_new = self._rules.guesses_keys(table) and self._watch.count(decoded)
+                for at, code, reason in rejects:
+                    if code != "empty":
+                        self.reject(at, code, _NO_KEY if reason == NO_KEY else reason)
                 self.readings += len(readings.values)
                 self.fields.update(dict.fromkeys(readings.field_names))
                 size = int(table.sources[-1]) + 1
@@ -112,16 +118,18 @@ class FileReader:
                 yield Batch(size, readings, sources, self._first), all_new
 
     def _open(self, binary: Any) -> CsvRows | LineRows | ParquetRows:
-        source, rules = self.source, Rules(self._settings)
-        if self._settings.format == "double":
+        source, rules, settings = self.source, self._rules, self._rules.settings
+        if settings.format == "double":
             raise FileError('The `format` "double" is for topics, not for files.')
         if binary.peek(4).startswith(PARQUET):
             return ParquetRows(source, binary, rules)
-        pieces = source.pieces(binary, self._settings.encoding)
-        first = next(pieces, "")
+        pieces = source.pieces(binary, settings.encoding)
+        first = next(pieces, "").removeprefix("\ufeff")
         if not first.strip():
             raise FileError("The file is empty.")
-        by_line = self._settings.format == "line" or is_json(source, first)
+        if settings.format == "auto" and LINE_PROTOCOL.match(first[:1000].encode()):
+            source.notes["format"] = 'If this is line protocol, set `format` to "line".'
+        by_line = settings.format == "line" or is_json(source, first)
         return (LineRows if by_line else CsvRows)(source, first, pieces, rules)
 
     # The rules ask for these where a row has no key or no time. An empty cell in a column of

@@ -28,6 +28,7 @@ PARQUET = b"PAR1"
 _NOT_TEXT = {
     b"PK\3\4": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
+    **dict.fromkeys((b"BZh9", b"\xfd7zX", b"(\xb5/\xfd"), "compressed, but not by gzip"),
 }
 
 
@@ -41,6 +42,7 @@ class Source:
     name: Path  # unique among the files of one command, and without .gz
     bytes_read: int = 0
     notes: dict[str, str] = field(default_factory=dict)  # for the user, one for each subject
+    layout: str = ""  # for the user, if nothing can be read
     _raw: Any = field(default=None, repr=False)
 
     def __str__(self) -> str:
@@ -62,7 +64,7 @@ class Source:
                 if binary.peek(2).startswith(b"\x1f\x8b"):
                     binary = stack.enter_context(gzip.open(binary))
                 if (start := binary.peek(4)[:4]) in _NOT_TEXT:
-                    raise FileError(f"This is {_NOT_TEXT[start]}. Save it as CSV.")
+                    raise FileError(f"This is {_NOT_TEXT[start]}. Unpack it, or save it as CSV.")
                 if start == PARQUET and not (binary is raw and raw.seekable()):
                     # Parquet is read from its end.
                     shutil.copyfileobj(binary, copy := stack.enter_context(TemporaryFile()))
@@ -76,9 +78,7 @@ class Source:
 
     def pieces(self, binary: Any, encoding: str) -> Iterator[str]:
         """Each piece ends with a newline. Of a line over the limit, enough is kept to reject it."""
-        codec = codecs.getincrementaldecoder(
-            "utf-8-sig" if encoding.lower() == "utf-8" else encoding
-        )
+        codec = codecs.getincrementaldecoder(encoding)
         decode = io.IncrementalNewlineDecoder(codec(), translate=True).decode
         # The first piece tells the layout, so a live pipe gets longer to fill it.
         rest, patience, lines_wanted = "", FIRST_WAIT_SECONDS, 2

@@ -60,6 +60,12 @@ def test_a_file_needs_no_broker(tmp_path):
     assert "row 2: 'never'" in output
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (path := tmp_path / "a.csv").write_bytes("id,v\nKühler,1\n".encode())
+    assert r"K\xfchler" in oddwatch("check", path)[0]
+
+
 def test_a_property_that_only_transactions_would_refuse_is_caught(monkeypatch):
     monkeypatch.setenv("ODDWATCH_KAFKA_MESSAGE_TIMEOUT_MS", "600000")
     nowhere = f"127.0.0.1:{free_port()}"

@@ -74,6 +74,14 @@ def test_newest_first_gives_the_same_rows_and_keeps_scores_in_file_order(tmp_pat
     assert written == [f"{n},0,0" for n in range(199, 0, -1)]
 
 
+@pytest.mark.parametrize("lines", [1, 10])
+def test_lines_that_each_run_backwards_keep_their_order(tmp_path, lines):
+    batches = [[{"ts": 10 * line + 9 - n, "v": 1} for n in range(10)] for line in range(lines)]
+    (path := tmp_path / "a.json").write_text("\n".join(map(json.dumps, batches)))
+    times = [time for _, time, _ in read_file(path)[0]]
+    assert times[0] == (0 if lines == 1 else 9) and times[-1] // 10 == lines - 1
+
+
 def test_a_row_number_called_id_is_explained(tmp_path):
     (path := tmp_path / "a.csv").write_text(
         "id,time,v\n" + "".join(f"{n},{n},1\n" for n in range(99))

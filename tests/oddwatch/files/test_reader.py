@@ -61,6 +61,17 @@ SAME = {
     "header case and spaces": "Sensor ID , TIME, temp, rpm \n" + BODY.replace(",", ", "),
     "a space before a quote": CLEAN.replace(",70.5", ', "70.5"'),
     "title rows": "Plant report,,,\nDevice,pump,,\nRows,2\n\n" + CLEAN,
+    "a title wider than the table": "# made by a, b, c, d, e and f\n" + CLEAN,
+    "a title as wide as the table": "Device,pump,Line,two\n" + CLEAN,
+    "NumPy's header": "# " + CLEAN,
+    "a unit in the time's name": with_times("1768222800", "1768314600").replace("time", "Time (s)"),
+    "a mark for each column": EUROPEAN.replace("1234,5", "1234.5"),
+    "brackets for minus": CLEAN.replace("-0.25", "(0.25)"),
+    "a minus behind": EUROPEAN.replace("-0,25", "0,25-").replace("1500", "1\u202f500"),
+    "clocks of several kinds": with_times(
+        "12/01/2026 1:00:00.0000000 pm", "13/01/2026 15:30 +01:00"
+    ),
+    "weekdays": with_times("Mon 12 Jan 2026 13:00 GMT", "Tue 13 Jan 2026 14:30 GMT"),
     "empty rows": HEADER + ",,,\n  \n\n" + BODY + ",,,\n",
     "a separator ends the rows": HEADER + BODY.replace("\n", ",\n"),
     "a separator ends the header": HEADER.replace("\n", ",\n") + BODY,
@@ -88,6 +99,11 @@ REFUSED = {
     HEADER: "no readings",
     BODY: "no header",
     with_times("01/02/2026", "02/02/2026"): '`time_format` to "%d/%m/%Y" or "%m/%d/%Y"',
+    with_times("26/01/13", "26/01/14"): '"%d/%m/%y" or "%y/%m/%d"',
+    "time temp\n1 2\n": "columns are ..time temp",
+    "sensor,v\n,2\n": "cell that names the sensor is empty",
+    "pump,id=a v=1\n": '`format` to "line"',
+    b"BZh91AY": "not by gzip",
     with_times("46034.54", "46035.6"): "spreadsheet",
     with_times("noon", "later"): "row 1: 'noon' in 'time' is not a time",
     "time;v\n1;1.234\n": "`decimal`",
@@ -115,6 +131,29 @@ def test_the_settings_that_messages_name_settle_the_matter(save):
     assert read_file(path, decimal=",", time_format="%m/%d/%Y")[0][0][1:] == (86400, [("v", 1234)])
     with pytest.raises(FileError, match="`time` names 'when'"):
         read_file(path, time="when")
+
+
+def test_a_days_pattern_is_enough_and_midnight_may_be_left_out(save):
+    path = save("time,v\n01/01/1970 23:00,1\n01/02/1970,2\n")
+    for pattern in ("%m/%d/%Y", "%m/%d/%Y %H:%M"):
+        assert [row[1] for row in read_file(path, time_format=pattern)[0]] == [82800, 86400]
+
+
+@pytest.mark.parametrize(
+    ("top", "name"),
+    [
+        ("Sensor;pump-7\n\nZeit;Druck\n", "Druck"),
+        ("Anlage;Nord\nZeit;Druck\nUTC;bar\n", "Druck"),
+        ("Zeit;101\n", "101"),
+    ],
+)
+def test_a_header_with_no_usual_names_is_told_from_titles_and_units(save, top, name):
+    rows, _ = read_file(save(top + "13.01.1970;1,5\n14.01.1970;2\n"))
+    assert rows == [("plant", 12 * 86400, [(name, 1.5)]), ("plant", 13 * 86400, [(name, 2)])]
+
+
+def test_a_misspelt_field_is_pointed_out(save):
+    assert "names 'tmep'" in read_file(save(CLEAN), fields=("rpm", "tmep"))[1].remarks()[0]
 
 
 def test_the_name_and_row_order_stand_in_for_missing_columns(save):
