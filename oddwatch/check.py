@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 from consumers import causes, clients, rights, topics
 from consumers.cluster import Cluster, is_denied
 from consumers.errors import Failure
-from consumers.formats import Decoder
+from consumers.formats import Decoder, complaints
 from consumers.settings import WorkerSettings
 from consumers.transactions import TRANSACTION_SECONDS
 from oddwatch import samples
@@ -59,6 +59,7 @@ class _ClusterCheck:
     def __init__(self, settings: Settings, show: int, checklist: Checklist) -> None:
         self._worker = worker = settings.worker
         self._decoder = Decoder(settings.reading, settings.worker)
+        complaints.log.disabled = True  # it tells of dead letters, and here none are written
         self._show = show
         self._list = checklist
         self._cluster = Cluster(worker, clients.connect(worker))

@@ -17,6 +17,8 @@ from oddwatch.files.source import Source
 
 
 def check_folder(folder: Path, sources: Sequence[Source]) -> None:
+    if folder.is_file():
+        raise SettingsError(f"--scores needs a folder, and {folder} is a file.")
     inputs = [source.path for source in sources if source.path]
     for target in (folder / source.name for source in sources):
         if target.exists() and any(map(target.samefile, inputs)):

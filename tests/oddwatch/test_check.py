@@ -17,7 +17,11 @@ def deployment(bootstrap, tmp_path):
 def check(deployment, *arguments, status=0):
     settings = deployment.settings
     place = ("--bootstrap-servers", settings.bootstrap_servers, "--app-id", settings.app_id)
-    return oddwatch("check", *place, "--input", deployment.input, *arguments, status=status)[0]
+    output, errors = oddwatch(
+        "check", *place, "--input", deployment.input, *arguments, status=status
+    )
+    assert "dead letters" not in errors
+    return output
 
 
 def test_it_shows_how_records_are_read_and_changes_nothing(deployment):

@@ -31,8 +31,13 @@ ATOMS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_si
 CELLS = st.recursive(ATOMS, lambda c: st.lists(c) | st.dictionaries(NAMES, c), max_leaves=4)
 OBJECTS = st.dictionaries(NAMES, CELLS, max_size=5)
 SCHEMAS = st.fixed_dictionaries(
-    {"type": st.sampled_from(["bytes", "struct"]), "name": WORDS, "field": NAMES},
-    optional={"parameters": st.fixed_dictionaries({"scale": ATOMS}), "fields": CELLS},
+    {"type": st.sampled_from(["bytes", "struct", "array", "map"]), "name": WORDS, "field": NAMES},
+    optional={
+        "parameters": st.fixed_dictionaries({"scale": ATOMS}),
+        "fields": CELLS,
+        "items": CELLS,
+        "values": CELLS,
+    },
 )
 SHAPES = st.recursive(
     OBJECTS | CELLS,

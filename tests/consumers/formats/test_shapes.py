@@ -13,6 +13,11 @@ BOTH = [("rpm", 900), ("temp", 21.5)]
 POINT = {"name": "pump", "tags": {"id": "p7", "host": "gw1"}, "fields": dict(BOTH), "timestamp": T}
 SERIES = "pump,host=gw1,id=p7"
 LINE = {"format": "line"}
+DECIMAL = {
+    "type": "bytes",
+    "name": "org.apache.kafka.connect.data.Decimal",
+    "parameters": {"scale": "2"},
+}
 
 
 def envelope(payload, *fields):
@@ -109,14 +114,16 @@ SHAPES = {
     "Connect decimal": (
         envelope(
             {"id": "p7", "temp": b64encode((-2150).to_bytes(2, signed=True)).decode()},
-            {
-                "type": "bytes",
-                "name": "org.apache.kafka.connect.data.Decimal",
-                "parameters": {"scale": "2"},
-                "field": "temp",
-            },
+            DECIMAL | {"field": "temp"},
         ),
         [("p7", NOW, [("temp", -21.5)])],
+    ),
+    "Connect decimals in lists and maps": (
+        {
+            "schema": {"type": "array", "items": {"type": "map", "values": DECIMAL}},
+            "payload": [{"temp": "CGY="}],
+        },
+        [("gw1", NOW, TEMP)],
     ),
     "Connect bytes": (
         {"schema": {"type": "bytes"}, "payload": b64encode(b'{"temp":21.5}').decode()},
