@@ -16,7 +16,7 @@ from consumers.formats.limits import MAX_KEY_CHARACTERS, MAX_RECORD_BYTES
 from consumers.formats.parser import Parser
 from consumers.formats.rules import Rules
 from consumers.formats.settings import ReadingSettings
-from consumers.formats.table import Column, Decoded, Floats, Indexes, Unreadable
+from consumers.formats.table import Column, Decoded, Floats, Indexes, Reject, Unreadable
 from consumers.formats.times import MAX_SECONDS
 from consumers.settings import WorkerSettings
 from operators.readings import Readings
@@ -206,9 +206,9 @@ def _merge(parts: list[tuple[Decoded, Indexes]]) -> Decoded:
     )
     sources = np.concatenate([places[decoded.sources] for decoded, places in parts])
     rejects = [
-        reject._replace(index=int(places[reject.index]))
+        Reject(places.item(index), code, reason)
         for decoded, places in parts
-        for reject in decoded.rejects
+        for index, code, reason in decoded.rejects
     ]
     if (sources[1:] < sources[:-1]).any():
         order = np.argsort(sources, kind="stable")

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +13,10 @@ from consumers.formats.limits import TOO_DEEP
 from consumers.formats.table import Unreadable
 
 _decode = msgspec.json.Decoder().decode
+_decode_lines = msgspec.json.Decoder().decode_lines
+_WORD = re.compile(rf"{NUMBER.pattern}|\s*+(?:{'|'.join(SWITCHES | TRUTHS)})\s*".encode(), re.I)
+# JSON lacks these, but many producers write them. Python's own parser takes them.
+_LIBERTY = re.compile(rb"NaN|Infinity|^\xef\xbb\xbf")
 LINE_PROTOCOL = re.compile(rb'[^\s{\["]\S*+(?:(?<=\\) \S*+)*+ [^\s=]++=')
 
 
@@ -60,16 +63,16 @@ def _second_try(payload: bytes, error: Exception) -> Any:
         return Unreadable("empty", "The record has no value.")
     if isinstance(error, RecursionError):
         return Unreadable("too_large", TOO_DEEP)
-    word = payload[:100].decode("latin-1").strip().lower()
-    if len(payload) <= 100 and (word in SWITCHES or word in TRUTHS or NUMBER.fullmatch(word)):
-        return word
-    with suppress(ValueError, RecursionError):
-        # Many producers write NaN and Infinity, which JSON lacks. These become null.
-        return _decode(msgspec.json.encode(json.loads(payload)))
-    with suppress(ValueError, RecursionError):
-        if values := msgspec.json.Decoder().decode_lines(payload):
-            return values
+    if _WORD.fullmatch(payload):
+        return payload.decode().strip()
     cause = str(error).removeprefix("JSON is malformed: ")
+    try:
+        if cause.startswith("trailing characters"):
+            return _decode_lines(payload)
+        if _LIBERTY.search(payload) or "out of range" in cause:
+            return _decode(msgspec.json.encode(json.loads(payload)))
+    except (ValueError, RecursionError):
+        pass
     return Unreadable("malformed", f"The record is not JSON: {cause}.{_advice(payload)}")
 
 

@@ -137,10 +137,10 @@ def _result(table: Table, readings: Readings, kept: np.ndarray) -> Decoded:
         return Decoded(readings, table.sources, [])
     kept[list(table.faults)] = False
     sources = table.sources[kept]
-    read = np.bincount(sources, minlength=table.sources[-1] + 1)
+    read = np.bincount(sources, minlength=table.sources[-1] + 1).tolist()
     rejects: dict[int, Reject] = {}
     for row in sorted(table.faults):
-        if (source := int(table.sources[row])) not in rejects:
+        if (source := table.sources.item(row)) not in rejects:
             code, reason = table.faults[row]
             if read[source]:
                 reason += f" Items of the same record that were read: {read[source]:,}."

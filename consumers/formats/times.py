@@ -5,11 +5,11 @@ Every time is a whole number of microseconds, so each spelling of an instant giv
 
 import math
 import re
-from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from itertools import repeat
+from operator import add
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -34,6 +34,8 @@ _PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?!\d)",
 _ZONE_NAME = re.compile(r"(?: ?([-+]\d\d:?\d\d)|(Z))(?:\[[\w/+-]+\]| [A-Z]{3,5})?$")
 _RECENT = (1e9, 2.0**32)  # 2001 to 2106
 _MAX_CHARACTERS = 100
+_LONG_AGO = timedelta(seconds=-MAX_SECONDS)
+_PACKED = np.dtype([("marks", "S3"), ("nanoseconds", ">u4"), ("seconds", ">i8")])
 
 
 class TimeReader:
@@ -61,12 +63,13 @@ class TimeReader:
         if self._format is None:
             if column.types <= {int, float}:
                 return self._from_epoch(numbers(column))
-            with suppress(msgspec.ValidationError):
-                return _timestamps(msgspec.convert(cells, _ZONED))
+            with suppress(ValueError, OverflowError):
+                return _epoch_seconds(msgspec.convert(cells, _ZONED))
             with suppress(msgspec.ValidationError):
                 naive = msgspec.convert(cells, _NAIVE)
                 clocks = map(datetime.time, naive)
-                return _timestamps(map(datetime.combine, naive, clocks, repeat(self._zone)))
+                zoned = map(datetime.combine, naive, clocks, repeat(self._zone))
+                return np.fromiter(map(datetime.timestamp, zoned), np.float64)
         seconds = convert_each(column, self._from_text)
         if self._format is None and (unread := np.isnan(seconds)).any():
             seconds[unread] = self._from_epoch(numbers(column))[unread]
@@ -114,8 +117,16 @@ def _past_the_hour(rest: str) -> tuple[str, int]:
     return zeroed, whole * 1_000_000 + int(fraction[:6].ljust(6, "0"))
 
 
-def _timestamps(moments: Iterable[datetime]) -> Floats:
-    return np.fromiter(map(datetime.timestamp, moments), np.float64)
+def _epoch_seconds(moments: list[datetime]) -> Floats:
+    """For fixed offsets. Raises ValueError or OverflowError if a year is far out of range.
+
+    `datetime.timestamp` costs nearly as much as parsing the record. MessagePack's encoder does the
+    same sum in a fraction of that, and gives all times before 1970 one width.
+    """
+    packed = msgspec.msgpack.encode(list(map(add, moments, repeat(_LONG_AGO))))
+    header_bytes = len(msgspec.msgpack.encode([None] * len(moments))) - len(moments)
+    times = np.frombuffer(packed, _PACKED, len(moments), header_bytes)
+    return ((times["seconds"] + int(MAX_SECONDS)) * 1_000_000 + times["nanoseconds"] // 1000) / 1e6
 
 
 def parse_iso(text: str) -> datetime | None:

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from consumers.formats.settings import ReadingSettings
 from consumers.formats.table import Column
-from consumers.formats.times import TimeReader
+from consumers.formats.times import MAX_SECONDS, TimeReader
 from tests.rows import decode, rows_of
 
 fuzz = settings(max_examples=int(os.environ.get("FUZZ", 100)), derandomize=True, deadline=None)
@@ -103,3 +103,17 @@ def test_a_pattern_reads_what_strptime_does(moment, pattern):
     reader = TimeReader(ReadingSettings(time_format=pattern))
     seconds = reader.read(Column.of("t", np.arange(1), [text]))
     assert seconds[0] == datetime.strptime(text, pattern).replace(tzinfo=UTC).timestamp()
+
+
+ZONES = st.integers(-720, 840).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+YEARS = st.sampled_from([(1, 9999), (1690, 2250), (1690, 2250), (1960, 2030)])
+MOMENTS = YEARS.flatmap(lambda y: st.datetimes(*(datetime(n, 2, 1) for n in y), timezones=ZONES))
+
+
+@fuzz
+@given(st.lists(MOMENTS, min_size=1, max_size=3), st.sampled_from([1, 20]))
+def test_iso_times_are_what_datetime_makes_them(moments, copies):
+    texts = [moment.isoformat() for moment in moments] * copies
+    seconds = TimeReader(ReadingSettings()).read(Column.of("t", np.arange(len(texts)), texts))
+    right = np.array([moment.timestamp() for moment in moments] * copies)
+    np.testing.assert_array_equal(seconds, np.where(abs(right) < MAX_SECONDS, right, np.nan))

@@ -105,6 +105,7 @@ SHAPES = {
     ),
     "bare number": (b"21.5", [("gw1", NOW, [("value", 21.5)])]),
     "eight bytes of text": (b"+21.5000", [("gw1", NOW, [("value", 21.5)])]),
+    "a byte-order mark": (b'\xef\xbb\xbf{"temp":21.5}', [("gw1", NOW, TEMP)]),
     "bare switch": (b"ON", [("gw1", NOW, [("value.on", 1)])]),
     "truths": (
         {"id": "a", "x": False, "y": "TRUE", "temp": "off"},
