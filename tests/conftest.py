@@ -6,10 +6,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.broker import BrokerUnavailable, Cluster, any_broker
 from tests.broker.jars import classpath
 from tests.broker.secured import secured_cluster
+
+# A busy machine must not fail a property test.
+settings.register_profile(
+    "untimed", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("untimed")
 
 
 @contextmanager

@@ -25,7 +25,8 @@ def widen(table: Table, names: Names) -> list[Column]:
             wide += [*_spread(table, column.where(free), label_of, names), column.where(~free)]
             taken[column.rows] = True
         elif use.statistic:
-            own = {row: f"{label_of[row]}.{column.name}" for row in label_of if taken[row]}
+            rows = column.rows[taken[column.rows]].tolist()
+            own = {row: f"{label_of[row]}.{column.name}" for row in rows if row in label_of}
             wide += _spread(table, column, own, names)
         elif use.label >= Label.SURE:
             spent = taken[column.rows] & np.array([text.isdecimal() for text in texts(column)])
@@ -45,7 +46,7 @@ def _labels(columns: list[Column], names: Names) -> dict[int, str]:
     for column in columns:
         cells, is_sure = texts(column), names.use(column.name).label >= Label.SURE
         distinct, label_of = set(cells), sure if is_sure else maybe
-        words = {text: text for text in distinct if text and not NUMBER.fullmatch(text)}
+        words = {t: t[: MAX_NAME_CHARACTERS + 1] for t in distinct if t and not NUMBER.fullmatch(t)}
         words |= {n: f"{column.name}.{n}" for n in distinct if is_sure and n.isdecimal()}
         for row, cell in zip(column.rows.tolist(), cells, strict=True):
             if word := words.get(cell):

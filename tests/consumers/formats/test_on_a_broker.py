@@ -58,7 +58,7 @@ def test_each_topic_is_read_its_own_way_once_the_registry_answers(bootstrap, tmp
         config.write_text(SETTINGS.format(bootstrap=bootstrap, app=app, url=registry.url))
         with subprocess.Popen([*COMMAND, "run", "-c", config], cwd=ROOT, stderr=errors) as worker:
             try:
-                wait_for(lambda: registry.lookups >= 2, worker)
+                wait_for(lambda: "status 503" in log.read_text(), worker)
                 registry.trouble = None
                 consumer.subscribe([f"{app}.densities", f"{app}.dead-letters"])
                 wait_for(has_everything, worker)
@@ -67,5 +67,4 @@ def test_each_topic_is_read_its_own_way_once_the_registry_answers(bootstrap, tmp
                 consumer.close()
     assert series == {"avro/p7", "bare/p7", "lines/p7"}
     assert letters == [(line, f"{app}-wrong")] * 20
-    assert "status 503" in log.read_text()
     assert f"Nearly everything in {app}-wrong is rejected" in log.read_text()

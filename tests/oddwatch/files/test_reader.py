@@ -243,7 +243,7 @@ TOKENS += ["2026-01-01", "nan", '"', " ", "\0", "{", ";", "\t", *",,,,\n\n\n"]
     max_examples=400,
     derandomize=True,
     deadline=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 @given(
     st.sampled_from(["", "v\n", "time,v\n", "id;time;v\n", "date,time,tag,value\n"]),
