@@ -13,15 +13,14 @@ from consumers.envelope import seal
 from consumers.errors import Failure
 from consumers.settings import WorkerSettings
 
-CONFIRM_SECONDS = 5.0
-
 
 def reset_key(worker: WorkerSettings, key: str) -> bool:
     """Returns whether a worker carried it out within moments. If not, one will later."""
     cluster = Cluster(worker, clients.connect(worker))
     routed = worker.topic("routed")
     try:
-        if not (topic := cluster.describe([routed]).get(routed)):
+        # Of the state topic too, since asking for its offsets would not name a missing right.
+        if not (topic := cluster.describe([routed, worker.topic("state")]).get(routed)):
             raise Failure(f"There is no topic {routed}. A worker with this app id creates it.")
         # Bytes that are not UTF-8 can reach us from a shell, but are no key of ours.
         key = key.encode(errors="backslashreplace").decode()
@@ -52,7 +51,7 @@ def _append(worker: WorkerSettings, shard: int, entry: bytes) -> int:
 
 
 def _is_passed(worker: WorkerSettings, partition: TopicPartition, offset: int) -> bool:
-    deadline = time.monotonic() + CONFIRM_SECONDS
+    deadline = time.monotonic() + worker.connect_seconds
     with closing(clients.consumer(worker, "detect")) as asker:
         while (left := deadline - time.monotonic()) > 0:
             try:
