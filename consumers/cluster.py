@@ -3,9 +3,8 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
-from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from confluent_kafka import (
@@ -36,6 +35,7 @@ _READING = {
     "fetch.wait.max.ms": 10,
     "queued.max.messages.kbytes": 8 << 10,  # several shards restore at once
 }
+_UNSETTLED = {"isolation.level": "read_uncommitted"}
 _PASSING = {
     KafkaError._TIMED_OUT,
     KafkaError._TIMED_OUT_QUEUE,
@@ -158,6 +158,17 @@ class Cluster:
         ends = self.offsets(partitions, OFFSET_END)
         return {partition: (starts[partition], ends[partition]) for partition in partitions}
 
+    def routed(self, partitions: Collection[Partition], *, settled: bool) -> list[TopicPartition]:
+        """The offsets that route's group has. `settled` waits for any in open transactions."""
+        with closing(
+            clients.consumer(self.worker, "route", {} if settled else _UNSETTLED)
+        ) as asker:
+            answers = asker.committed([TopicPartition(*at) for at in partitions], REQUEST_SECONDS)
+        for answer in answers:
+            if answer.error is not None:
+                raise KafkaException(answer.error)
+        return [answer for answer in answers if answer.offset >= 0]
+
     def trim(self, floors: dict[Partition, int]) -> None:
         """Delete the records below these offsets."""
         if floors:
@@ -218,31 +229,6 @@ class Cluster:
             )
             raise KafkaException(KafkaError(KafkaError._OUTDATED, cause))
 
-    def latest(
-        self, partitions: list[Partition], records: int
-    ) -> Generator[tuple[Partition, list[Message]], None, None]:
-        """A sample: about this many of each partition's last records, as far as time allows."""
-        firsts = [
-            TopicPartition(*partition, max(start, end - records))
-            for partition, (start, end) in self.extents(partitions).items()
-            if start < end
-        ]
-        options = _READING | {"isolation.level": "read_uncommitted"}
-        deadline = time.monotonic() + REQUEST_SECONDS
-        with closing(clients.consumer(self.worker, "route", options)) as reader:
-            for topic in {first.topic for first in firsts}:
-                reader.list_topics(topic, timeout=REQUEST_SECONDS)
-            reader.assign(firsts)
-            unfinished = {(first.topic, first.partition) for first in firsts}
-            while unfinished and time.monotonic() < deadline:
-                for partition, run in groupby(reader.consume(2000, 0.01), partition_of):
-                    messages = list(run)
-                    good = [message for message in messages if message.error() is None]
-                    if len(good) < len(messages):
-                        unfinished.discard(partition)
-                    if good:
-                        yield partition, good
-
     def _tombstone_ms(self, topic: str) -> int:
         return int(self.config(topic).get("delete.retention.ms") or 0)
 
@@ -263,7 +249,7 @@ class Cluster:
     def _new_asker(self) -> Consumer:
         """The admin client's list_offsets is no use: it fails once a leader has changed."""
         # Open transactions count towards the end, since committed records can lie beyond one.
-        return clients.consumer(self.worker, "detect", {"isolation.level": "read_uncommitted"})
+        return clients.consumer(self.worker, "detect", _UNSETTLED)
 
 
 class MockCluster(Cluster):

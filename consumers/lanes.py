@@ -31,6 +31,7 @@ class Lane:
     last_stamp_ms: float = -math.inf
     drained: bool = False  # the broker said so, and nothing has come since
     paused: bool = False
+    skipped: int = 0  # offsets that were deleted unread, until a commit has counted them
     goal: int | None = None  # the offset at which the next tick is earned
 
     @property
@@ -49,6 +50,12 @@ class Lane:
         """There is nothing more to read for now, and any offsets up to this one were markers."""
         self.fetched = max(self.fetched, offset)
         self.heard_at, self.drained = now, True
+
+    def expect(self, end: int, now: float, *, strictly: bool) -> None:
+        """The partition ends here. `strictly` waits for that even on an open transaction."""
+        if strictly and end > self.end:
+            self.heard_at, self.drained = now, False
+        self.end = max(self.end, end)
 
     def is_behind(self, now: float) -> bool:
         expected = self.paused or now - self.heard_at < PATIENCE_SECONDS
@@ -74,10 +81,10 @@ def release(lanes: Collection[Lane], now: float, *, linger: bool) -> list[list[M
     """Take from each lane the messages older than anything that another has yet to deliver.
 
     Producers stamp a record when they send it but deliver each partition's batch separately. With
-    `linger`, the newest messages wait one round for their neighbours even when no lane is behind.
+    `linger`, messages newer than another lane's last wait one round even when no lane is behind.
     """
     behind = min((lane.last_stamp_ms for lane in lanes if lane.is_behind(now)), default=math.inf)
-    live = min((lane.last_stamp_ms for lane in lanes if linger and lane.fresh), default=math.inf)
+    live = min((lane.last_stamp_ms for lane in lanes if linger), default=math.inf)
     runs = []
     for lane in lanes:
         held = lane.held

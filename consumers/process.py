@@ -100,7 +100,7 @@ class Process:
         gc.set_threshold(200_000)
         detecting = Detecting(context, self._detection)
         first_shard = (self._worker.topic("routed"), 0)
-        spread = Spread(cluster, self._sample_decoder)
+        spread = Spread(cluster, self._sample_decoder, layout.shards)
         routing = Routing(
             context, self._decoder, inputs, spread, lambda: first_shard in detecting.owned
         )

@@ -5,14 +5,13 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from consumers import clients, snapshots
+from consumers import snapshots
 from consumers.blocks import Tick
-from consumers.cluster import REQUEST_SECONDS, Cancelled, Topic
+from consumers.cluster import Cancelled, Topic
 from consumers.envelope import Damaged
 from consumers.errors import Failure
 from consumers.formats import Decoder, Unavailable
@@ -32,7 +31,7 @@ BATCH_RECORDS = 50_000
 GATHER_SECONDS = 15.0
 
 
-class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
+class Routing(Stage[dict[Partition, Lane]]):
     name = "route"
 
     def __init__(
@@ -55,6 +54,8 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         self._is_first = is_first
         self._spread = spread
         self._gathering_since: float | None = None
+        # The lanes' clock. It runs only while we wait for them, so our own delays cost no patience.
+        self._listened = 0.0
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, Bookmark] = {}
         self._outbox = Outbox(context.layout.record_bytes)
@@ -62,18 +63,17 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
     def open(self, partitions: list[Partition]) -> None:
         self.in_background(partitions, partial(self._locate, partitions))
 
-    def opened(self, partition: Partition, result: dict[Partition, tuple[Lane, int]]) -> int:
-        lane, skipped = result[partition]
-        lane.heard_at = time.monotonic()
+    def opened(self, partition: Partition, result: dict[Partition, Lane]) -> int:
+        lane = result[partition]
+        lane.heard_at = self._listened
         self._lanes[partition] = lane
-        if skipped:
+        if lane.skipped:
             log.error(
                 "%s, partition %d: %d offsets were deleted before they were read. Going on at %d.",
                 *partition,
-                skipped,
+                lane.skipped,
                 lane.fetched,
             )
-            self.context.metrics.count("offsets_skipped", self.name, amount=skipped)
         return lane.fetched
 
     def closed(self, partition: Partition) -> None:
@@ -92,7 +92,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
             if not self._may_route(inputs, fetched) or not lanes:
                 self._throttle()
                 return
-            runs = release(lanes.values(), time.monotonic(), linger=self._router.saw_spread_key)
+            runs = release(lanes.values(), self._listened, linger=self._is_spread)
             self._router.route(runs, time.time(), outbox)
         except Unavailable as error:
             self.close(lanes)
@@ -112,10 +112,17 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
                 TopicPartition(*partition, mark.offset, f"{mark.topic_id} {shards}")
                 for partition, mark in marks.items()
             ]
+            for lane in lanes.values():
+                outbox.counts["offsets_skipped", self.name] += lane.skipped
+                lane.skipped = 0
             self._committed = {}
             self.commit([outbox], offsets)
             self._committed = marks
         self._throttle()
+
+    @property
+    def _is_spread(self) -> bool:
+        return self._router.saw_spread_key or self._spread.needs_one_router
 
     def _follow(self, inputs: dict[str, Topic]) -> None:
         stands_aside = self._spread.needs_one_router and not self._is_first()
@@ -132,26 +139,28 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
 
     def _may_route(self, inputs: dict[str, Topic], fetched: int) -> bool:
         """Only order is at stake here. Whoever routes, the group gives a partition one owner."""
-        now = time.monotonic()
         if len(self._lanes) < sum(topic.partitions for topic in inputs.values()):
             every = [(name, n) for name in sorted(inputs) for n in range(inputs[name].partitions)]
             if self._lanes or self._spread.needs_one_router:
-                self._spread.check(every, fetched, now)
+                self._spread.check(every, fetched * len(every) / max(len(self._lanes), 1))
             if self._spread.needs_one_router and self._lanes:
-                self._gathering_since = self._gathering_since or now
-                return now - self._gathering_since > GATHER_SECONDS
+                self._gathering_since = self._gathering_since or self._listened
+                return self._listened - self._gathering_since > GATHER_SECONDS
         self._gathering_since = None
         return True
 
     def _fetch(self) -> int:
-        messages = self.reader.consume(BATCH_RECORDS, self.worker.commit_seconds)
-        now = time.monotonic()
+        began, seconds = time.monotonic(), self.worker.commit_seconds
+        messages = self.reader.consume(BATCH_RECORDS, seconds)
+        self._listened = now = self._listened + min(time.monotonic() - began, seconds)
         for partition, run, following in self.sort(messages):
             if run:
                 self._lanes[partition].receive(run, now)
             else:
                 self._lanes[partition].reach(following, now)
-            self._lanes[partition].end = self.end_of(partition)
+        # The client hands a fetch over partition by partition, but knows of the rest already.
+        for partition, lane in self._lanes.items() if messages else ():
+            lane.expect(self.end_of(partition), now, strictly=self._is_spread)
         return sum(lane.fresh for lane in self._lanes.values())
 
     def _tick(self, inputs: dict[str, Topic]) -> None:
@@ -159,7 +168,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
         ends, self._ends_used = ({} if latest is self._ends_used else latest), latest
         for partition, end in ends.items():
             if lane := self._lanes.get(partition):
-                lane.end = max(lane.end, end)
+                lane.expect(end, self._listened, strictly=self._is_spread)
         caught_up = [at for at, lane in self._lanes.items() if lane.earns_tick(ends.get(at))]
         if caught_up:
             sizes = {name: topic.partitions for name, topic in inputs.items()}
@@ -172,7 +181,7 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
             # Pausing throws away what was prefetched, so a lane resumes only when well drained.
             full = lane.is_full(len(self._lanes) * (2 if lane.paused else 1))
             if full != lane.paused:
-                lane.paused, lane.heard_at = full, time.monotonic()
+                lane.paused, lane.heard_at = full, self._listened
                 self.fetch_from(partition, None if full else lane.fetched)
             if lane.end > lane.position:
                 lag += lane.end - lane.position
@@ -181,8 +190,8 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
 
     def _locate(
         self, partitions: list[Partition], cancelled: threading.Event
-    ) -> dict[Partition, tuple[Lane, int]]:
-        """For each partition, a lane at the right offset, and how many offsets are gone unread."""
+    ) -> dict[Partition, Lane]:
+        """For each partition, a lane at the right offset."""
         cluster = self.context.cluster
         marks = self._bookmarks(partitions, cancelled)
         topics = cluster.describe(sorted({topic for topic, _ in partitions}))
@@ -208,8 +217,8 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
                 offset = end
             else:
                 offset = mark.offset
-            lane = Lane(topic_id, max(offset, start), end, heard_at=0.0)
-            found[partition] = (lane, max(start - offset, 0))
+            first = max(offset, start)
+            found[partition] = Lane(topic_id, first, end, heard_at=0.0, skipped=first - offset)
         return found
 
     def _bookmarks(
@@ -217,17 +226,10 @@ class Routing(Stage[dict[Partition, tuple[Lane, int]]]):
     ) -> dict[Partition, Bookmark]:
         """The group's offsets, so that an operator can move them; ours where they have expired."""
         layout, marks = self.context.layout, {}
-        with closing(clients.consumer(self.worker, self.name)) as asker:
-            # This waits until no open transaction holds offsets for them.
-            asked = [TopicPartition(*partition) for partition in partitions]
-            answers = asker.committed(asked, REQUEST_SECONDS)
-        for answer in answers:
-            if answer.error is not None:
-                raise KafkaException(answer.error)
-            if answer.offset >= 0:
-                topic_id, _, shards = (answer.metadata or "").partition(" ")
-                ours = (topic_id, int(shards)) if shards.isdecimal() else ("", layout.shards)
-                marks[answer.topic, answer.partition] = Bookmark(answer.offset, *ours)
+        for answer in self.context.cluster.routed(partitions, settled=True):
+            topic_id, _, shards = (answer.metadata or "").partition(" ")
+            ours = (topic_id, int(shards)) if shards.isdecimal() else ("", layout.shards)
+            marks[answer.topic, answer.partition] = Bookmark(answer.offset, *ours)
         if len(marks) < len(partitions):
             state = self.context.cluster.read_state(snapshots.BOOKMARK_PARTITION, cancelled)
             try:

@@ -152,6 +152,16 @@ def test_lingering_lasts_one_round():
     assert released(lanes, linger=True) == [[9000], [15]]
 
 
+def test_a_spread_backlog_that_comes_one_partition_at_a_time_waits_for_the_rest():
+    lanes = [lane([], end=0), lane([], end=0)]
+    for each in lanes:
+        each.reach(0, 0.0)
+    lanes[0].receive(messages([b""] * 2, stamps=[10, 30]), 100.0)
+    assert released(lanes, 100.0, linger=True) == []
+    lanes[1].expect(1, 100.0, strictly=True)
+    assert released(lanes, 100.0, linger=True) == []
+
+
 def test_a_tick_needs_a_fresh_answer_and_everything_read_up_to_it():
     behind = lane([10], end=1)
     assert not behind.earns_tick(1)
