@@ -58,12 +58,9 @@ def public_data():
 @pytest.fixture(scope="session")
 def secured(tmp_path_factory):
     """A local broker with TLS, SASL and ACLs. Its `certificates` is the folder of PEM files."""
-    from operators.detector import compile_kernels
-
     folder = tmp_path_factory.mktemp("certificates")
     with _needing_a_broker():
         cluster = secured_cluster(folder)
-    compile_kernels()  # or the first worker would, against its test's deadline
     with cluster:
         cluster.certificates = folder
         yield cluster

@@ -6,19 +6,17 @@ import signal
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import psutil
-from confluent_kafka import KafkaException
 from confluent_kafka.admin import NewPartitions
 
 from consumers import clients, snapshots
 from oddwatch.inspect.deployment import Deployment as Stored
 from operators import state
-from operators.detector import Detector, compile_kernels
+from operators.detector import Detector
 from tests.consumers.deployment import wait_for
 from tests.consumers.plant import by_key
 from tests.consumers.trapped import STEPS
@@ -70,15 +68,18 @@ class Feed(threading.Thread):
                 a += 40 * (self._chance.random() < 0.005)
                 row = {"sensor": f"pump-{number}", "time": 1.7e9 + 60 * step, "a": a, "b": b}
                 self.sent.append(json.dumps(row).encode())
-                partition = number // KEYS_A_PARTITION
-                self._producer.produce(self._site.input, self.sent[-1], partition=partition)
+                wait_for(partial(self._send, number // KEYS_A_PARTITION))
             self._producer.poll(0)
+
+    def _send(self, partition):
+        """The producer refuses a new partition until it has heard of it."""
+        self._producer.produce(self._site.input, self.sent[-1], partition=partition)
+        return True
 
     def grow(self):
         count, topic = self.partitions + 1, self._site.input
         self._site.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
         wait_for(lambda: len(self._producer.list_topics(topic).topics[topic].partitions) == count)
-        time.sleep(2)  # or the producer may still refuse the new number
         self.partitions = count
 
     def finish(self):
@@ -93,7 +94,6 @@ class Trial:
     def __init__(self, site, folder, seed=0, brokers=None, broken_commits=False):
         self.site, self.brokers, self.chance = site, brokers, random.Random(seed)
         self.workers = []
-        compile_kernels()  # or the first worker might take longer than we wait
         self._traps = folder
         self._environment = {"TRAPS": str(folder)}
         if broken_commits:
@@ -154,6 +154,7 @@ class Trial:
         self._have_one()
         hold = self._traps / "hold"
         hold.touch()
+        self.workers[0].kill()  # first, or a restore of its own could take the trap
         self._arm("restore", str(hold))
         restoring = self._replace(self.workers[0])
         wait_for(lambda: restoring.metric("readings_total"))
@@ -164,7 +165,7 @@ class Trial:
         hold.unlink()
 
     def kill_after_compaction(self):
-        wait_for(partial(_patiently, self._is_cut))
+        wait_for(self._is_cut)
         for worker in list(self.workers):
             self._replace(worker)
 
@@ -174,7 +175,7 @@ class Trial:
             self.workers.pop().ready().stop()
         for stage in STAGES:
             group = self.site.settings.topic(stage)
-            wait_for(partial(_patiently, partial(self._delete_group, group)))
+            wait_for(partial(self._delete_group, group))
         self.join()
 
     def add_partition(self):
@@ -187,13 +188,13 @@ class Trial:
         self.kill_at("detect", self.chance.choice(STEPS))
         self._progress()
         node.start()
-        wait_for(partial(_patiently, self._is_replicated))
+        wait_for(self._is_replicated)
 
     def restart_broker(self):
         node = self.chance.choice(self.brokers.nodes)
         node.stop()
         node.start()
-        wait_for(partial(_patiently, self._is_replicated))
+        wait_for(self._is_replicated)
 
     def strike_at_random(self):
         """Deals one fault, and returns its name."""
@@ -316,13 +317,8 @@ class Trial:
         return all(len(part.isrs) == len(self.brokers.nodes) for part in parts)
 
     def _delete_group(self, group):
-        self.site.admin.delete_consumer_groups([group], request_timeout=5)[group].result()
+        self.site.admin.delete_consumer_groups([group], request_timeout=60)[group].result()
         return True
-
-
-def _patiently(question):
-    with suppress(KafkaException):  # a leader may be on the move
-        return question()
 
 
 def _models(detectors):

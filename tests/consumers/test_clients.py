@@ -15,7 +15,7 @@ from consumers.settings import WorkerSettings
 from tests.broker import free_port
 from tests.broker.secured import KEY_PASSWORD, PASSWORD, SCRAM_PASSWORD
 from tests.commands import events_in, oddwatch
-from tests.consumers.deployment import Deployment, wait_for
+from tests.consumers.deployment import CONNECT_SECONDS, Deployment, wait_for
 
 TLS = {"security.protocol": "SSL", "ssl.ca.location": "ca.pem"}
 MUTUAL = TLS | {
@@ -44,9 +44,9 @@ def located(properties, secured):
     }
 
 
-def settings(secured, listener, properties, **others):
-    kafka = located(properties, secured)
-    return WorkerSettings(bootstrap_servers=secured.addresses(listener), kafka=kafka, **others)
+def settings(secured, listener, properties, connect_seconds=CONNECT_SECONDS):
+    address, kafka = secured.addresses(listener), located(properties, secured)
+    return WorkerSettings(bootstrap_servers=address, kafka=kafka, connect_seconds=connect_seconds)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,8 @@ def test_every_command_works_and_none_reveals_a_secret(
         said = [*oddwatch("produce", tmp_path / "pump.csv", *place, "--input", name)]
         deployment.send([(b"pump", b"not a reading")])
         worker = deployment.start(bootstrap_servers=address, shards=1)
-        wait_for(lambda: deployment.values("anomalies") and deployment.read("dead-letters"))
+        wait_for(lambda: 1000 in [each["value"] for each in deployment.values("anomalies")])
+        wait_for(lambda: deployment.read("dead-letters"))
         said += oddwatch("check", *place, "--input", name)
         assert "400 of the latest 401 records would be read" in said[-2]
         said += oddwatch("tail", *place, "--no-follow")
@@ -93,7 +94,7 @@ def test_every_command_works_and_none_reveals_a_secret(
 
 def test_sasl_works_without_tls(secured):
     worker = settings(secured, "SASL", login("SCRAM-SHA-256", SCRAM_PASSWORD) | UNENCRYPTED)
-    assert clients.connect(worker).list_topics(timeout=10).brokers
+    assert clients.connect(worker).list_topics(timeout=CONNECT_SECONDS).brokers
 
 
 def oidc(port):
@@ -124,7 +125,7 @@ def test_oauth_properties_pass_through(secured, capfd):
         pool.submit(provider.serve_forever)
         try:
             worker = settings(secured, "SASLTLS", oidc(provider.server_port) | {"debug": "all"})
-            assert clients.connect(worker).list_topics(timeout=10).brokers
+            assert clients.connect(worker).list_topics(timeout=CONNECT_SECONDS).brokers
         finally:
             provider.shutdown()
     assert b64decode(logins[0]) == b"oddwatch:hunter2"

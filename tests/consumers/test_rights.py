@@ -21,7 +21,7 @@ from consumers.cluster import Cluster
 from consumers.errors import Failure
 from tests.broker.secured import GUEST_PASSWORD, GUESTS
 from tests.commands import ROOT, oddwatch
-from tests.consumers.deployment import Deployment, wait_for
+from tests.consumers.deployment import CONNECT_SECONDS, Deployment, wait_for
 
 _ROWS = re.findall(
     r"^\| (Topic|Group|TransactionalId) \| `(.*?)` \| (.*?) \|",
@@ -52,6 +52,7 @@ class Guest(Deployment):
         }
         address = secured.addresses("SASL")
         self._login = {"bootstrap_servers": address, "kafka": json.dumps(kafka)}
+        self._login["connect_seconds"] = str(CONNECT_SECONDS)
         self._settings = msgspec.structs.replace(
             self.settings, bootstrap_servers=address, kafka=kafka
         )
@@ -116,6 +117,21 @@ def test_the_documented_rights_are_enough(guest):
 
     guest.allow([("Topic", f"oddwatch.{role}", "Read") for role in ("state", "routed")])
     assert "level" in guest.command("inspect", "pump")[0]
+
+    resetting = [("Topic", "oddwatch.state", "Read"), ("Topic", "oddwatch.routed", "Write")]
+    for right in resetting:
+        guest.allow([other for other in resetting if other != right])
+        errors = guest.command("reset", "pump", status=1)[1]
+        assert f"{right[2]} on the topic {guest.name(right[1])}" in " ".join(errors.split())
+    guest.allow(resetting)
+    assert "is stored" in guest.command("reset", "pump")[1]
+    guest.allow([*resetting, ("Group", "oddwatch.detect", "Describe")])
+    worker = Deployment.start(guest, shards=1)  # with an administrator's rights
+    worker.reaches(1, "keys_forgotten_total", cause="reset")
+    guest.send(READINGS)
+    guest.settle()
+    assert "Forgot" in guest.command("reset", "pump")[1]
+    worker.stop()
 
     guest.allow(DOCUMENTED)
     routed = (guest.settings.topic("routed"), 0)

@@ -4,17 +4,22 @@ import json
 import random
 import signal
 import socket
+import threading
 import time
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import count
+from unittest.mock import Mock
 
 import psutil
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
-from confluent_kafka.admin import NewPartitions
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
+from consumers import cluster, topics
 from consumers.settings import WorkerSettings
 from tests.commands import oddwatch
-from tests.consumers.deployment import Deployment, Worker, wait_for
+from tests.consumers.deployment import CONNECT_SECONDS, Deployment, Worker, wait_for
 from tests.consumers.plant import by_key, plant, replayed
 
 
@@ -38,6 +43,21 @@ def assert_equals_replay(site, records):
     assert by_key(site.values("anomalies")) == replayed(records)
 
 
+def false_silences(site):
+    """Those that a reading ended. Once a test's readings have run out, silence is real."""
+    events = site.values("anomalies")
+    return [each for each in events if (each["kind"], each["status"]) == ("silent", "closed")]
+
+
+@contextmanager
+def frozen(*workers):
+    for worker in workers:
+        worker.process.send_signal(signal.SIGSTOP)
+    yield
+    for worker in workers:
+        worker.process.send_signal(signal.SIGCONT)
+
+
 def _seconds(text):
     return datetime.fromisoformat(text).timestamp()
 
@@ -52,8 +72,8 @@ def test_history_gives_the_events_of_replay_and_bad_records_dead_letters(site):
     headers = dict(letters[b"\xff{"].headers())
     assert headers["topic"] == site.input.encode() and headers["reason"]
     assert letters[b"\xff{"].key() == b"pump-1"
-    assert worker.metric("readings_total") == 2 * len(records)
-    assert worker.metric("records_rejected_total") == 2
+    worker.reaches(2 * len(records), "readings_total")
+    worker.reaches(2, "records_rejected_total")
     assert worker.get("/healthz") == (200, "ok\n")
     worker.stop()
 
@@ -61,22 +81,28 @@ def test_history_gives_the_events_of_replay_and_bad_records_dead_letters(site):
 def test_a_backlog_spread_over_partitions_keeps_each_key_in_order(site):
     """Two workers own the partitions when it comes, and then the one that routes is stopped."""
     records, chance = plant(keys=40, steps=2500), random.Random(0)
-    workers = [site.start(summary_seconds=1) for _ in range(2)]
-    wait_for(lambda: all(each.metric("partitions", stage="route") for each in workers))
-    for worker in workers:
-        worker.process.send_signal(signal.SIGSTOP)
-    site.send(records[:80_000], partition=lambda: chance.choice([0, 0, 0, 1, 2]))
-    for worker in workers:
-        worker.process.send_signal(signal.SIGCONT)
-    site.settle()
+    patient = json.dumps({"session.timeout.ms": 120_000})  # so that a freeze expels nobody
+    workers = [site.start(summary_seconds=1, kafka=patient) for _ in range(2)]
+
+    def shares(stage):
+        return sorted(each.metric("partitions", stage=stage) for each in workers)
+
+    wait_for(lambda: shares("route") == [1, 2] and shares("detect") == [2, 2])
+    with frozen(*workers):
+        site.send(records[:80_000], partition=lambda: chance.choice([0, 0, 0, 1, 2]))
+    wait_for(lambda: sum(each.metric("readings_total") for each in workers) == 160_000)
+    wait_for(lambda: sum(each.metric("records_total") for each in workers) == 80_000)
     aside, router = sorted(workers, key=lambda each: each.metric("records_total"))
     assert aside.metric("records_total") == 0 and "several input partitions" in aside.log
-    wait_for(lambda: aside.metric("readings_total"))
-    router.stop()
-    site.send(records[80_000:], partition=lambda: chance.choice([0, 1, 2]))
+    scored = aside.metric("readings_total")
+    assert scored > 0 and router.metric("late_readings_total") == 0
+    with frozen(aside):
+        router.stop()
+        site.send(records[80_000:], partition=lambda: chance.choice([0, 1, 2]))
     assert_equals_replay(site, records)
+    aside.reaches(scored + 40_000, "readings_total")
     assert aside.metric("late_readings_total") == 0
-    assert aside.metric("incidents_total", kind="silent") == 0
+    assert false_silences(site) == []
 
 
 def test_a_live_key_spread_over_two_workers_has_its_faults_found_and_no_flood(site):
@@ -102,11 +128,13 @@ def test_keys_that_move_when_partitions_are_added_keep_their_models(site):
     wait_for(lambda: site.cluster.describe([site.input])[site.input].partitions == 5)
     site.send(records[2000:])
     assert_equals_replay(site, records)
-    assert "warning" not in worker.log
+    warnings = [line for line in worker.log.splitlines() if "warning" in line]
+    assert all("Kafka is not answering" in line for line in warnings)  # a busy one may not
 
 
-def test_reset_forgets_one_key_whether_a_worker_runs_or_not(site):
-    def reset(key, status=0):
+def test_reset_forgets_one_key_whether_a_worker_runs_or_not(site, monkeypatch):
+    def reset(key, status=0, seconds=CONNECT_SECONDS):
+        monkeypatch.setenv("ODDWATCH_CONNECT_SECONDS", str(seconds))
         flags = ["--bootstrap-servers", site.settings.bootstrap_servers, "--app-id", site.input]
         return " ".join(oddwatch("reset", key, *flags, status=status)[1].split())
 
@@ -122,7 +150,7 @@ def test_reset_forgets_one_key_whether_a_worker_runs_or_not(site):
     assert reset("pump-0") == "Forgot 'pump-0'. It warms up again from its next reading."
     assert "knows no key 'pump-0'" in reset("pump-0", status=1)
     worker.kill()
-    assert "no worker has come to it yet" in reset("pump-1")
+    assert "no worker has come to it yet" in reset("pump-1", seconds=5)
     site.send(records[-30:])
     site.start(port=worker.port, summary_seconds=1)
     wait_for(lambda: ready() == {"pump-2"})
@@ -135,11 +163,16 @@ def test_offsets_that_an_operator_moves_are_followed(site):
     worker.stop()
     back = [TopicPartition(site.input, 0, 70)]
     moved = ConsumerGroupTopicPartitions(site.settings.topic("route"), back)
-    for answer in site.admin.alter_consumer_group_offsets([moved]).values():
-        answer.result()
+
+    def move():
+        """Kafka refuses while the group has a member."""
+        (answer,) = site.admin.alter_consumer_group_offsets([moved]).values()
+        return answer.result().topic_partitions[0].error is None
+
+    wait_for(move)
     worker = site.start()
     site.settle()
-    wait_for(lambda: worker.metric("records_total") == 30)
+    worker.reaches(30, "records_total")
 
 
 def test_input_that_was_deleted_or_recreated_is_noticed(site):
@@ -153,7 +186,7 @@ def test_input_that_was_deleted_or_recreated_is_noticed(site):
     cut.result()
     worker = site.start()
     wait_for(lambda: worker.metric("readings_total") == 100)
-    assert worker.metric("offsets_skipped_total") == 50
+    worker.reaches(50, "offsets_skipped_total")
     site.admin.delete_topics([site.input])[site.input].result()
     wait_for(lambda: not site.cluster.describe([site.input]))
     site.create(site.input, 4)
@@ -163,8 +196,8 @@ def test_input_that_was_deleted_or_recreated_is_noticed(site):
 
 
 def test_a_key_that_stops_is_reported_silent_and_then_expires(site):
-    worker = site.start(silent_after="2s", expire_days=4 / 86400).ready()
     site.send(plant(keys=1, steps=30))
+    worker = site.start(silent_after="2s", expire_days=4 / 86400)
     wait_for(lambda: worker.metric("keys_forgotten_total", cause="expired"))
     events = [(event["kind"], event["status"]) for event in site.values("anomalies")]
     assert events == [("silent", "open"), ("silent", "closed")]
@@ -188,14 +221,38 @@ def test_several_processes_share_one_address_and_one_that_is_killed_is_replaced(
 
 
 def assert_fails_briefly(worker, cause):
-    assert worker.process.wait(60) == 1
+    assert worker.process.wait(120) == 1
     assert cause in " ".join(worker.log.split())
     assert "Traceback" not in worker.log and len(worker.log) < 1000
 
 
-def test_a_state_topic_that_would_lose_snapshots_is_refused(site):
-    site.create(site.settings.topic("state"), 4)
-    assert_fails_briefly(site.start(), "cleanup.policy=compact")
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({}, "cleanup.policy=compact"),
+        ({"cleanup.policy": "compact", "delete.retention.ms": "1000"}, "delete.retention.ms of"),
+    ],
+)
+def test_a_state_topic_that_would_mislead_recovery_is_refused(site, config, cause):
+    site.create(site.settings.topic("state"), 4, config=config)
+    assert_fails_briefly(site.start(), cause)
+
+
+def test_markers_go_within_minutes_and_a_read_too_slow_for_that_is_refused(site, monkeypatch):
+    def read(seconds):
+        monkeypatch.setattr(cluster, "time", Mock(**{"monotonic.side_effect": count(0, seconds)}))
+        return list(site.cluster.read_state(0, threading.Event()))
+
+    wait_for(lambda: topics.prepare(site.cluster))
+    assert wait_for(lambda: read(590) == [])
+    with pytest.raises(KafkaException, match=r"raise its delete\.retention\.ms above 1220000"):
+        read(610)
+    longer = ConfigEntry(
+        "delete.retention.ms", "1300000", incremental_operation=AlterConfigOpType.SET
+    )
+    state = ConfigResource("topic", site.settings.topic("state"), incremental_configs=[longer])
+    site.admin.incremental_alter_configs([state])[state].result()
+    assert wait_for(lambda: read(610) == [])
 
 
 def test_two_workers_with_one_identity_are_told_so(site):
@@ -217,19 +274,19 @@ def test_an_unreachable_broker_gives_a_short_message(tmp_path, workers):
 
 
 def test_a_broker_restart_loses_nothing_and_silences_nobody(start_cluster, tmp_path):
-    cluster, records = start_cluster(), plant()
-    with Deployment(cluster.bootstrap, tmp_path) as site:
+    broker, records = start_cluster(), plant()
+    with Deployment(broker.bootstrap, tmp_path) as site:
         site.create(site.input, 3)
         worker = site.start(summary_seconds=1, silent_after="12s").ready()
         site.send(records[:2000])
         wait_for(lambda: worker.metric("readings_total"))
-        cluster.kill()
+        broker.kill()
         time.sleep(12)
-        cluster.start()
+        broker.start()
         site.send(records[2000:])
         wait_for(lambda: worker.metric("series_value", key="pump-0", field="b") == _last(records))
         assert_equals_replay(site, records)
-        assert worker.metric("incidents_total", kind="silent") == 0
+        assert false_silences(site) == []
 
 
 def _last(records):

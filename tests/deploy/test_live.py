@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 import time
+from functools import wraps
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +14,6 @@ import yaml
 
 from consumers.sensor_metrics import label
 from deploy.grafana.boards import files
-from operators.detector import compile_kernels
 from tests.commands import ROOT
 from tests.consumers.deployment import Deployment, wait_for
 from tests.deploy.prometheus import FOLDER, filled, running
@@ -37,7 +37,6 @@ def readings(start, values_of):
 def plant(bootstrap, tool, tmp_path_factory):
     """Every key has an incident open, but for the pump, whose spike came and went at once."""
     program, folder = tool("prometheus"), tmp_path_factory.mktemp("plant")
-    compile_kernels()  # once, and not by each worker
     rng = random.Random(0)
 
     def usual(count):
@@ -57,6 +56,23 @@ def plant(bootstrap, tool, tmp_path_factory):
             wait_for(lambda: prometheus.now('oddwatch_incident_open{key="pump"} == 0'))
             wait_for(lambda: prometheus.now(f"sum(oddwatch_open_incidents) == {len(KEYS) - 1}"))
             yield SimpleNamespace(prometheus=prometheus, workers=workers, deployment=deployment)
+
+
+def between_failed_scrapes(test):
+    """On a busy machine a scrape can time out, and a worker's series are gone until the next."""
+
+    @wraps(test)
+    def patient(plant, **others):
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return test(plant, **others)
+            except (AssertionError, ValueError):
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
+
+    return patient
 
 
 def queries(board):
@@ -81,10 +97,12 @@ def assert_has_data(prometheus, board, **variables):
 
 
 @pytest.mark.parametrize("name", ["fleet.json", "pipeline.json"])
+@between_failed_scrapes
 def test_every_panel_has_data(plant, name):
     assert_has_data(plant.prometheus, BOARDS[name])
 
 
+@between_failed_scrapes
 def test_any_key_can_be_picked_and_shows_its_own_data(plant):
     prometheus, board = plant.prometheus, BOARDS["sensor.json"]
     pickers = {each["name"]: each["query"] for each in board["templating"]["list"]}
@@ -98,6 +116,7 @@ def test_any_key_can_be_picked_and_shows_its_own_data(plant):
         assert [row["metric"]["key"] for row in prometheus.now(table)] == [key]
 
 
+@between_failed_scrapes
 def test_the_band_and_density_are_in_the_readings_units(plant):
     def pump(name, more=""):
         (series,) = plant.prometheus.now(f'oddwatch_series_{name}{{key="pump"{more}}}')
@@ -108,6 +127,7 @@ def test_the_band_and_density_are_in_the_readings_units(plant):
     assert pump("density", ',probability="0.99"') == pytest.approx(52.33, abs=0.7)
 
 
+@between_failed_scrapes
 def test_the_fleet_lists_what_is_open_apart_from_what_is_over(plant):
     listed = {
         title: {row["metric"]["key"] for row in plant.prometheus.now(filled(target["expr"]))}
@@ -118,6 +138,7 @@ def test_the_fleet_lists_what_is_open_apart_from_what_is_over(plant):
     assert listed["Open now"] == set(map(label, KEYS[1:]))
 
 
+@between_failed_scrapes
 def test_alerts_read_series_that_exist_and_only_incidents_fire(plant):
     prometheus = plant.prometheus
     selectors = r"\b(?:oddwatch_\w+|process_\w+|up\b)(?:{[^}]*})?"
@@ -167,6 +188,9 @@ def test_a_moved_shard_takes_its_series_along(plant):
     fans = [key for key in KEYS if key.startswith("fan")]
     wait_for(lambda: shown("series_value") == shown("incident_open") == fans)
     wait_for(lambda: sum(w.metric("series") for w in (first, second, third)) == len(KEYS))
-    moved = len(re.findall("^oddwatch_series_value", third.get("/metrics")[1], re.MULTILINE))
-    assert moved > 0
-    wait_for(lambda: len(plant.prometheus.now("oddwatch_series_value")) == len(KEYS) - moved)
+
+    def has_left_prometheus():
+        moved = len(re.findall("^oddwatch_series_value", third.get("/metrics")[1], re.MULTILINE))
+        return moved and len(plant.prometheus.now("oddwatch_series_value")) == len(KEYS) - moved
+
+    wait_for(has_left_prometheus)
