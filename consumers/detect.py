@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 
 import msgspec
@@ -59,8 +59,12 @@ class Shard:
         end: int,
         now: float,
         replayed_keys: Container[str] | None = None,
+        neighbours: Sequence["Shard"] = (),
     ) -> None:
-        """Take offsets and values up to `end`. In a replay, only the given keys are heard."""
+        """Take offsets and values up to `end`. In a replay, only the given keys are heard.
+
+        The worker's shards are neighbours: what another gives up is added to our `max_series`.
+        """
         run: list[_Arrival] = []
         for offset, sealed in records:
             try:
@@ -75,13 +79,13 @@ class Shard:
                 # The next row or tick makes up for this one, so a slow fleet replays in long runs.
                 self._advance(entry)
             else:
-                self._process(run, now, replayed_keys)
+                self._process(run, now, replayed_keys, neighbours)
                 run = []
                 if isinstance(entry, Tick):
                     self._tick(entry)
                 else:
                     self._forget(entry.key, "reset")
-        self._process(run, now, replayed_keys)
+        self._process(run, now, replayed_keys, neighbours)
         self.position = end
 
     def configure(self, settings: bytes, now: float) -> None:
@@ -144,7 +148,11 @@ class Shard:
             self._write_state(snapshots.part_key(key, part), None)
 
     def _process(
-        self, run: list[_Arrival], now: float, replayed_keys: Container[str] | None
+        self,
+        run: list[_Arrival],
+        now: float,
+        replayed_keys: Container[str] | None,
+        neighbours: Sequence["Shard"],
     ) -> None:
         if not run:
             return
@@ -166,14 +174,25 @@ class Shard:
             self.outbox.counts["late_readings",] += results.late
             self.outbox.sent_times.append(min(block.sent for block in blocks))
             if refused := dict(results.refused):
-                leaving, again = self._room.trade(readings, list(refused))
-                for key in leaving:
-                    self._forget(key, "displaced")
-                results = self._detect(readings.take(again), arrivals[again], run[0], now)
-                self._emit(results.events)
-                for row in again[results.slots >= 0].tolist():
-                    del refused[row]
+                again, lacking = self._room.claims(readings, list(refused))
+                if self._make_room(lacking, neighbours):
+                    results = self._detect(readings.take(again), arrivals[again], run[0], now)
+                    self._emit(results.events)
+                    for row in again[results.slots >= 0].tolist():
+                        del refused[row]
                 self._refuse(readings, list(refused.items()), run)
+
+    def _make_room(self, series: int, neighbours: Sequence["Shard"]) -> int:
+        """Forget keys that came once, here or in a neighbour. Returns how many series went."""
+        freed = 0
+        for shard in (self, *neighbours):
+            for key in shard.detector.lone_keys() if freed < series else ():
+                size = len(shard.detector.fields(key))
+                shard._forget(key, "displaced")
+                self.detector.max_series += size * (shard is not self)
+                if (freed := freed + size) >= series:
+                    break
+        return freed
 
     def _detect(
         self, readings: Readings, arrivals: np.ndarray, first: _Arrival, now: float

@@ -110,14 +110,15 @@ class Detecting(Stage[Shard]):
             runs[partition] += run
             ends[partition] = following
         now = time.monotonic()
-        series = sum(shard.detector.series_count for shard in self._shards.values())
+        shards = list(self._shards.values())
+        series = sum(shard.detector.series_count for shard in shards)
         for partition, run in runs.items():
             if (shard := self._shards.get(partition)) is None:
                 continue
-            others = series - shard.detector.series_count
-            shard.detector.max_series = self.worker.max_series - others
-            shard.read(_records(run), max(ends[partition], shard.position), now)
-            series = others + shard.detector.series_count
+            detector = shard.detector
+            detector.max_series = self.worker.max_series - (series - detector.series_count)
+            shard.read(_records(run), max(ends[partition], shard.position), now, neighbours=shards)
+            series = self.worker.max_series - detector.max_series + detector.series_count
             if run:  # passing a marker is not worth a transaction
                 shard.save_due()
                 self._last_stamps_ms[partition] = stamp_ms(run[-1])
@@ -127,6 +128,8 @@ class Detecting(Stage[Shard]):
                 else:
                     self._moved.add(partition)
                     self.context.metrics.answered(shard.outbox)
+        # A shard that gave up keys for another has something to commit too.
+        self._uncommitted |= {at for at, shard in self._shards.items() if shard.outbox.records}
 
     def _commit(self) -> None:
         shards = {partition: self._shards[partition] for partition in self._uncommitted}

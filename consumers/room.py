@@ -21,22 +21,15 @@ class Room:
         self._detector = detector
         self._turned_away: set[str] = set()
 
-    def trade(self, readings: Readings, refused: list[int]) -> tuple[list[str], NDArray[np.int64]]:
-        """The keys to forget, and those of the refused rows that should then be tried again."""
+    def claims(self, readings: Readings, refused: list[int]) -> tuple[NDArray[np.int64], int]:
+        """Those of the refused rows whose keys have come before, and the series that they lack."""
         detector, keys = self._detector, readings.keys
         comings = Counter(keys[row] for row in refused if keys[row] not in detector)
         returning = {key for key, n in comings.items() if n > 1 or key in self._turned_away}
         if len(self._turned_away) > _REMEMBERED_KEYS:
             self._turned_away.clear()
         self._turned_away.update(comings)
-
-        again = np.array([row for row in refused if keys[row] in returning], np.int64)
-        fields = {keys[row]: readings.starts[row + 1] - readings.starts[row] for row in again}
+        rows = [row for row in refused if keys[row] in returning]
+        fields = {keys[row]: readings.starts[row + 1] - readings.starts[row] for row in rows}
         lacking = detector.series_count + sum(fields.values()) - detector.max_series
-        leaving = []
-        for key in detector.lone_keys() if returning else ():
-            if lacking <= 0:
-                break
-            leaving.append(key)
-            lacking -= len(detector.fields(key))
-        return leaving, again if leaving else again[:0]
+        return np.array(rows, np.int64), lacking if rows else 0

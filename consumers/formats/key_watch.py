@@ -66,8 +66,8 @@ class KeyWatch:
             return None
         example = quote(next(reversed(self._once)))
         return (
-            f"{len(self._once):,} keys, such as {example}, have come only once. That is well if "
-            "they are sensors with more to send. If `id` or the Kafka key is new in every message, "
+            f"{len(self._once):,} keys, such as {example}, have come only once. That is no fault "
+            "in a fleet's first round. But if `id` or the Kafka key is new in every message, "
             f"nothing can be learned. {NAME_THE_KEY}"
         )
 

@@ -38,3 +38,14 @@ def test_a_fleet_that_is_too_large_keeps_the_keys_that_it_has():
         rig.feed(rows("abcde", time))
     assert list(rig.models()) == list("abc")
     assert letters(rig) == list("de") * 4
+
+
+def test_ids_in_another_shard_give_way_too():
+    ours, theirs = Rig(), Rig()
+    theirs.feed(rows(["m0", "m1", "m2"], 0))
+    ours.shard.detector.max_series = 0
+    for time in range(2):
+        ours.shard.read([(time, rows(["new"], time))], time + 1, 0.0, neighbours=[theirs.shard])
+    theirs.commit()
+    theirs.restart()
+    assert list(ours.models()) == ["new"] and len(theirs.models()) == 2
