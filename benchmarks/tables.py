@@ -1,8 +1,9 @@
 """Results as Markdown tables."""
 
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells), "|")
+def row(*cells: object, decimals: int = 1) -> None:
+    texts = (f"{cell:.{decimals}f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|")
 
 
 def header(*cells: str) -> None:

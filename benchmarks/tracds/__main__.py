@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import tables
+from benchmarks.tables import header
 from benchmarks.tracds import streams
 from oddwatch import TRACDS, rank_unlike
 
@@ -28,14 +30,7 @@ MODELS = {
 }
 
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|")
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
+row = partial(tables.row, decimals=3)
 
 
 def synthetic() -> None:

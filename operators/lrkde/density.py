@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from operators import checks
 from operators.jit import kernel
 from operators.lrkde import model
 from operators.lrkde.layout import workspace_dtype
@@ -54,13 +55,8 @@ def _surprises(kdes: np.ndarray, asked: Array) -> None:
 
 def as_numbers(name: str, given: ArrayLike) -> Array:
     """A new array of floats, none of them NaN."""
-    try:
-        if np.iscomplexobj(given):
-            raise TypeError("they are complex")
-        numbers = np.array(given, np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be real numbers: {error}") from None
-    missing = np.isnan(numbers) | np.ma.getmask(given)
+    numbers = checks.floats(name, given).copy()
+    missing = np.isnan(numbers)
     if missing.any():
         raise ValueError(f"{name} must not be NaN or missing, as item {missing.argmax()} is")
     return numbers
@@ -79,6 +75,9 @@ class Density:
         _refit(self._kdes, self._works)
         self.record = self._kdes[0]
         self.count = float(self.record["weight"])
+
+    def __repr__(self) -> str:
+        return f"<Density of {self.count:,.0f} readings>"
 
     def weights(self, shares: Array) -> Array:
         """Each kernel's readings, given the share that counts of each pane."""

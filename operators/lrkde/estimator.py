@@ -1,7 +1,6 @@
 """LR-KDE for library users: one estimator, with its input checked and its answers up to date."""
 
 import math
-import operator
 import zlib
 from datetime import timedelta
 from typing import Any, Self
@@ -10,12 +9,12 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from operators.inputs import as_seconds
+from operators import checks
 from operators.jit import Record, kernel, step
 from operators.lrkde import model
 from operators.lrkde.density import Array, Density, Mode, Region, as_numbers
 from operators.lrkde.kernels import compact, weigh
-from operators.lrkde.layout import density_dtype, workspace
+from operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
 from operators.lrkde.panes import admit, is_divisible, open_pane, overlap
 from operators.lrkde.summary import summarise
 
@@ -66,23 +65,17 @@ def _learn(kdes: np.ndarray, values: Array, times: Array, window: float, scores:
                 model.upkeep(kde, workspace(kde), kde["pane_opened"], np.bool_(True))
 
 
-def _duration(name: str, given: Any) -> float:
-    if isinstance(given, np.timedelta64):
-        given = given / np.timedelta64(1, "s")
-    seconds = given.total_seconds() if isinstance(given, timedelta) else as_numbers(name, given)
-    if np.ndim(seconds) or not seconds > 0:
-        raise ValueError(f"{name} must be a positive number of seconds, not {given!r}")
-    return float(seconds)
-
-
 def _times(given: Any) -> Array:
-    try:
-        seconds = as_seconds(given)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"times must be epoch seconds or datetimes: {error}") from None
+    seconds = checks.times(given)
     if not (abs(seconds) < _LATEST_TIME).all():
         raise ValueError("times must be finite, and none missing")
     return seconds
+
+
+def _edge(given: Any, otherwise: float) -> float:
+    if np.ndim(given):
+        raise ValueError(f"a range starts and ends at one time each, not at {given!r}")
+    return otherwise if given is None else _times(given).item()
 
 
 class LRKDE:
@@ -96,8 +89,10 @@ class LRKDE:
     def __init__(
         self, window: float | timedelta | None = None, *, max_kernels: int = 112, panes: int = 16
     ) -> None:
-        self._window = math.inf if window is None else _duration("window", window)
-        self._kdes = np.zeros(1, density_dtype(operator.index(max_kernels), operator.index(panes)))
+        self._window = math.inf if window is None else checks.duration("window", window)
+        max_kernels = checks.whole("max_kernels", max_kernels, 8, 1024)
+        panes = checks.whole("panes", panes, WINDOW_PANES + 1, 1024)
+        self._kdes = np.zeros(1, density_dtype(max_kernels, panes))
         self._timed: bool | None = None  # whether readings come with times
         self._fit: Density | None = None
 
@@ -145,10 +140,12 @@ class LRKDE:
 
     def last(self, seconds: float | timedelta) -> Density:
         """The readings of the last so many seconds."""
-        return self.between(self._kdes[0]["clock"] - _duration("seconds", seconds))
+        return self.between(self._kdes[0]["clock"] - checks.duration("seconds", seconds))
 
     def drift(self, one: tuple[Any, Any], other: tuple[Any, Any]) -> float:
         """How far apart two (start, end) ranges are: 0 if alike, 1 if they share no values."""
+        if not all(isinstance(each, tuple | list) and len(each) == 2 for each in (one, other)):
+            raise ValueError("drift takes two time ranges, each as (start, end)")
         return self.density().drift(self._shares(*one), self._shares(*other))
 
     def pdf(self, x: ArrayLike) -> Any:
@@ -191,7 +188,7 @@ class LRKDE:
             loaded = cls(saved.window, max_kernels=saved.max_kernels, panes=saved.panes)
             if len(saved.record) != loaded.nbytes or zlib.crc32(saved.record) != saved.checksum:
                 raise ValueError("it is damaged")
-        except (msgspec.DecodeError, ValueError) as error:
+        except (msgspec.DecodeError, TypeError, ValueError) as error:
             raise ValueError(f"cannot load this as an LRKDE: {error}") from None
         loaded._kdes = np.frombuffer(bytearray(saved.record), loaded._kdes.dtype)
         loaded._timed = saved.timed
@@ -199,10 +196,13 @@ class LRKDE:
 
     def _checked(self, values: ArrayLike, times: Any) -> tuple[Array, Array | None]:
         numbers = as_numbers("values", values)
-        if numbers.ndim > 1:
+        if numbers.shape[1:] not in ((), (1,)):
             raise ValueError(f"values must be one column, not of shape {numbers.shape}")
         if np.isinf(numbers).any():
             raise ValueError(f"values must be finite, and item {np.isinf(numbers).argmax()} is not")
+        index = getattr(values, "index", None)
+        if times is None and hasattr(index, "tz") and (self.window is not None or self._timed):
+            times = index  # of a pandas time series
         if times is None and self.window is not None:
             raise ValueError("a model with a window needs the time of each reading")
         if self._timed is (times is None):
@@ -231,8 +231,8 @@ class LRKDE:
             raise ValueError("a time range needs readings with times")
         kde = self.density().record
         edge = kde["clock"] - self._window
-        since = edge if start is None else max(edge, _times(start).item())
-        shares = overlap(kde, since, math.inf if end is None else _times(end).item())
+        since = max(edge, _edge(start, edge))
+        shares = overlap(kde, since, _edge(end, math.inf))
         readings = shares * kde["count"][: kde["kernels"]].sum(0)
         if readings.sum() <= 0.5:
             raise ValueError("the window holds no readings in this time range")

@@ -25,10 +25,8 @@ def density_dtype(max_kernels: int, panes: int = WINDOW_PANES + 1) -> np.dtype:
     Fields stand in order of use: a reading touches the first 80 bytes, the pivots, one block of
     the table and one slot of the buffer.
     """
-    if not 8 <= max_kernels <= 1024 or max_kernels % 4:
-        raise ValueError(f"max_kernels must be a multiple of 4 from 8 to 1024, not {max_kernels}")
-    if not WINDOW_PANES < panes <= 1024:
-        raise ValueError(f"panes must be from {WINDOW_PANES + 1} to 1024, not {panes}")
+    if max_kernels % 4:
+        raise ValueError(f"max_kernels must be a multiple of 4, not {max_kernels}")
     nodes = NODES_PER_KERNEL * max_kernels
     return np.dtype(
         [

@@ -5,9 +5,8 @@ in data streams" (CIKM 2008). It keeps that paper's merged kernels, local region
 and replaces its merging, partition and bandwidth rules by ones that are free of units.
 
 These queries read the last fit, which lags the readings by up to about 0.6 of the window; `Density`
-fits a copy afresh.
-Tail mass is not a false-alarm rate when readings are correlated. A series that has held one value
-only has no scale of its own, and is judged against the size of that value.
+fits a copy afresh. Tail mass is not a false-alarm rate when readings are correlated. A series that
+has held one value only has no scale of its own, and is judged against the size of that value.
 """
 
 import math

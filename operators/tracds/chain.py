@@ -62,16 +62,6 @@ def total(chain: Record, counts: np.ndarray, source: int) -> float:
 
 
 @step
-def likeliest(chain: Record, counts: np.ndarray, source: int, excluded: int) -> int:
-    """The state, `excluded` apart, that has most often followed `source`. NONE if none has."""
-    best, most = NONE, 0.0
-    for target in range(chain["size"]):
-        if target != excluded and counts[source + 1, target + 1] > most:
-            best, most = target, counts[source + 1, target + 1]
-    return best
-
-
-@step
 def follow(chain: Record, state: int) -> None:
     """Make a state current without counting anything. NONE ends the sequence."""
     chain["row"] = state + 1

@@ -76,8 +76,9 @@ def rank_unlike(behaviours: Mapping[Name, Behaviour]) -> list[tuple[Name, float]
 
     Models that have counted nothing are left out, and so is one that has no peer.
     """
-    if not all(isinstance(model, Behaviour) for model in behaviours.values()):
-        raise ValueError("rank_unlike takes what `behaviour()` returns, for each name")
+    is_mapping = isinstance(behaviours, Mapping)
+    if not (is_mapping and all(isinstance(model, Behaviour) for model in behaviours.values())):
+        raise ValueError("rank_unlike takes a dict from each name to what `behaviour()` returns")
     models = [(name, model) for name, model in behaviours.items() if model]
     if len(models) < 2:
         return []

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from operators.tracds import checks, journal
+from operators import checks
+from operators.tracds import journal
 from operators.tracds.markov import Markov
 from operators.tracds.tally import Floats
 
@@ -17,6 +18,14 @@ def _label(value: Any) -> Label:
     if not isinstance(value, int | str | np.integer):
         raise ValueError(f"a label must be an integer or a string, not {value!r}")
     return str(value) if isinstance(value, str) else int(value)
+
+
+def _several(labels: Any) -> Iterable[Any]:
+    if hasattr(labels, "isna"):  # pandas keeps None as NaN or NA
+        labels = labels.to_numpy(object, na_value=None)
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        raise ValueError(f"labels must be a list or the like: write one as [{labels!r}]")
+    return labels
 
 
 class TransitionChain(Markov):
@@ -60,7 +69,7 @@ class TransitionChain(Markov):
         """`assign` for many points. None ends a sequence, and its probability is NaN."""
         entries: list[tuple[int, int, int, float]] = []
         new: dict[Label, int] = {}
-        for value in labels:
+        for value in _several(labels):
             if value is None:
                 entries.append((journal.BREAK, 0, 0, 0.0))
                 continue
@@ -77,7 +86,7 @@ class TransitionChain(Markov):
 
     def retain(self, labels: Iterable[Label]) -> None:
         """Remove every cluster but these, for a clusterer that does not say what it drops."""
-        if gone := self._places.keys() - set(labels):
+        if gone := self._places.keys() - set(_several(labels)):
             self.remove(*gone)
 
     def _add(self, label: Label, entry: np.ndarray) -> None:

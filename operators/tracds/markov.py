@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from operators.tracds import chain, checks, journal
+from operators import checks
+from operators.tracds import chain, journal
 from operators.tracds.chain import NONE
 from operators.tracds.tally import Floats, Tally
 

@@ -1,16 +1,18 @@
 """TRACDS for arrays of points: a clusterer, and a chain that follows it."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.inputs import as_seconds
-from operators.tracds import checks, clusters, density, journal, measures, scaling, sequences
+from operators import checks
+from operators.tracds import clusters, density, journal, measures, scaling, sequences
 from operators.tracds import threshold as thresholding
 from operators.tracds.dissimilarity import Behaviour, dissimilarity
 from operators.tracds.markov import Markov
+from operators.tracds.regimes import LARGEST_COORDINATE
 from operators.tracds.tally import FIRST_ROOM, Floats
 
 Ids = NDArray[np.int64]
@@ -25,6 +27,26 @@ class Scores(NamedTuple):
     ids: Ids
     probabilities: Floats  # of the transition into it; 1 at the start of a sequence
     weights: Floats  # of its cluster; 0 if it started one
+
+
+def _points(values: Any, dimensions: int, name: str = "points") -> Floats:
+    array = checks.floats(name, values)
+    if array.shape == (0,):
+        array = array.reshape(0, dimensions or 1)
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise ValueError(
+            f"{name} must have the shape (n, d), not {array.shape}: "
+            "write one point as [point], and one series as array.reshape(-1, 1) or .to_frame()"
+        )
+    if dimensions and array.shape[1] != dimensions:
+        raise ValueError(f"{name} have {array.shape[1]} columns, and the model has {dimensions}")
+    if (beyond := np.abs(array) > LARGEST_COORDINATE).any():
+        row, column = np.argwhere(beyond)[0]
+        raise ValueError(
+            f"{name} must be NaN or within ±{LARGEST_COORDINATE:g}: "
+            f"row {row}, column {column} is {array[row, column]}"
+        )
+    return array
 
 
 class TRACDS(Markov):
@@ -55,7 +77,7 @@ class TRACDS(Markov):
         centroids: bool | None = None,
         fading: float = 0.0,
         *,
-        half_life: float | None = None,
+        half_life: float | timedelta | None = None,
         clusterer: str | None = None,
         prior: float = 0.0,
         order: int = 1,
@@ -83,7 +105,7 @@ class TRACDS(Markov):
         else:
             checks.whole("max_clusters", max_clusters, 2, MOST_SCALING_CLUSTERS)
         if half_life is not None:
-            half_life = checks.number("half_life", half_life, positive=True)
+            half_life = checks.duration("half_life", half_life)
         super().__init__(fading, prior, order, contexts, max_clusters)
         own = {"threshold": threshold, "measure": measure, "centroids": centroids}
         self._options = own | {"clusterer": clusterer, "half_life": half_life} | self._options
@@ -119,7 +141,7 @@ class TRACDS(Markov):
     def score_and_update(self, points: Any, times: Any = None) -> Scores:
         """`update`, with the scores that each point had just before it was learned."""
         options, table = self._options, self._table
-        points = checks.points(points, len(table.centres))
+        points = _points(points, len(table.centres))
         halvings, time = self._halvings(points, times)
         if self._scales and not len(self):
             first = points[~np.isnan(points).all(axis=1)][:1]
@@ -151,7 +173,7 @@ class TRACDS(Markov):
         `match` is "exact" for within the radius, a number for within so many radii, or "nn" for
         the nearest centre.
         """
-        positions, distances = self._match(checks.points(points, len(self._table.centres)), match)
+        positions, distances = self._match(_points(points, len(self._table.centres)), match)
         return np.array([*self.ids, 0])[positions], distances
 
     def transition_table(
@@ -217,7 +239,7 @@ class TRACDS(Markov):
         """Move a cluster to the first of two centres, and give a share of it to a new one at the
         second. Returns the new id."""
         parent, share = self._position(cluster), checks.number("share", share, most=1)
-        centres = checks.points(centres, len(self._table.centres), "centres")
+        centres = _points(centres, len(self._table.centres), "centres")
         if len(centres) != 2 or np.isnan(centres).any():
             raise ValueError("centres must be two points with no missing cell")
         self._check_room(len(self) + 1)
@@ -237,10 +259,7 @@ class TRACDS(Markov):
             raise ValueError("times and half_life go together: give both or neither")
         if times is None:
             return halvings, self._time
-        try:
-            times = as_seconds(times)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"times must be epoch seconds or datetimes: {error}") from None
+        times = checks.times(times)
         rows = ~np.isnan(points).all(axis=1)
         if times.shape != rows.shape or not np.isfinite(times[rows]).all():
             raise ValueError(f"times must be {len(points)} finite numbers, one for each point")
@@ -265,10 +284,7 @@ class TRACDS(Markov):
         return positions, distances
 
     def _steps(self, points: Any, match: Any, prior: float, initial: bool) -> sequences.Steps:
-        points, prior = (
-            checks.points(points, len(self._table.centres)),
-            checks.number("prior", prior),
-        )
+        points, prior = _points(points, len(self._table.centres)), checks.number("prior", prior)
         if not len(self):
             raise ValueError("the model has no clusters to score against")
         weighted = isinstance(match, str) and match == "weighted"

@@ -86,40 +86,9 @@ def centre(model: Record, cluster: int, dimension: int) -> float:
 
 
 @step
-def weight(model: Record, cluster: int) -> float:
-    """The faded number of points in a cluster."""
-    return model["weights"][cluster] / chain.unit(model["chain"])
-
-
-@step
 def spread(model: Record, cluster: int) -> float:
     """The root mean square distance of a cluster's recent members from its centre."""
     return np.sqrt(model["variances"][cluster])
-
-
-@step
-def transition(model: Record, cluster: int) -> tuple[float, float]:
-    """Faded counts of transitions from the current cluster: to this one, and to any.
-
-    Between sequences, they count how sequences began.
-    """
-    source = current(model)
-    return (
-        chain.count(model["chain"], model["counts"], source, cluster),
-        chain.total(model["chain"], model["counts"], source),
-    )
-
-
-@step
-def likely_next(model: Record) -> int:
-    """The cluster that has most often followed the current one, or NONE."""
-    return chain.likeliest(model["chain"], model["counts"], current(model), NONE)
-
-
-@step
-def likely_change(model: Record) -> int:
-    """The other cluster that has most often followed the current one, or NONE."""
-    return chain.likeliest(model["chain"], model["counts"], current(model), current(model))
 
 
 @step
@@ -165,12 +134,6 @@ def learn(model: Record, point: np.ndarray, cluster: int, distance: float, fade:
 
 
 @step
-def follow(model: Record, cluster: int) -> None:
-    """Make a cluster current without learning anything."""
-    chain.follow(model["chain"], cluster)
-
-
-@step
 def end_sequence(model: Record) -> None:
     """Make the next point the start of a sequence, with no transition into it."""
     chain.follow(model["chain"], NONE)
@@ -189,38 +152,6 @@ def clear(model: Record) -> None:
     model["radius"] = 0.0
     model["calm"] = 0
     chain.clear(model["chain"], model["counts"])
-
-
-def describe(models: np.ndarray) -> dict[str, Any]:
-    """The one model in an array, as plain values. Clusters are named by id, oldest first."""
-    (model,) = models
-    ids = model["ids"][: cluster_count(model)].tolist()
-    order = sorted(range(len(ids)), key=ids.__getitem__)
-    links, counts = model["chain"], model["counts"]
-    return {
-        "radius": float(radius(model)),
-        "current": None if current(model) == NONE else ids[current(model)],
-        "clusters": [
-            {
-                "id": ids[cluster],
-                "weight": float(weight(model, cluster)),
-                "centre": model["centres"][:, cluster].tolist(),
-                "spread": float(spread(model, cluster)),
-            }
-            for cluster in order
-        ],
-        "transitions": [
-            {
-                "from": ids[source],
-                "to": ids[target],
-                "count": count,
-                "probability": min(1.0, count / float(chain.total(links, counts, source))),
-            }
-            for source in order
-            for target in order
-            if (count := float(chain.count(links, counts, source, target))) > 0.0
-        ],
-    }
 
 
 @step

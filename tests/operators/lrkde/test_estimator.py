@@ -16,7 +16,6 @@ from benchmarks.lrkde.data import draw
 from oddwatch import LRKDE, Detector
 
 DAY, HOUR, EPOCH = 86_400, 3600, 1.8e9
-SEEDED = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
 
 def noise(count, seed=0):
@@ -46,6 +45,8 @@ def test_scalars_lists_arrays_and_series_give_the_same_model():
         (values.tolist(), times.tolist()),
         (values.tolist(), list(stamps.to_pydatetime())),
         (pd.Series(values, stamps), stamps),
+        (pd.Series(values, stamps),),
+        (pd.DataFrame({"flow": values}, stamps),),
         (pd.Series(values, dtype="Float64"), pd.Series(stamps.tz_convert("Asia/Tokyo"))),
     ]:
         assert fitted(*forms, window=120).dump() == single.dump()
@@ -86,6 +87,7 @@ def test_answers_include_the_latest_reading_and_earlier_densities_do_not():
         ([1, -math.inf], [1, 2], "finite"),
         ([1, "warm"], [1, 2], "real numbers"),
         ([1, 2j], [1, 2], "real numbers"),
+        (pd.to_datetime([1, 2]), [1, 2], "real numbers"),
         ([[1, 2]], [1, 2], "one column"),
         ([1, 2], [1, 2, 3], "equally long"),
         ([1, 2], [1], "equally long"),
@@ -103,10 +105,15 @@ def test_bad_input_is_named_and_changes_nothing(values, times, fault):
     assert kde.dump() == before
 
 
-@pytest.mark.parametrize("window", [0, -1, math.nan, "hour", [1, 2]])
-def test_an_unusable_window_is_refused(window):
-    with pytest.raises(ValueError, match="window"):
-        LRKDE(window)
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("window", value) for value in (0, -1, math.nan, "hour", [1, 2], True)]
+    + [("max_kernels", value) for value in (0, 4, 30, 2048, 64.0)]
+    + [("panes", 8)],
+)
+def test_an_unusable_option_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        LRKDE(**{name: value})
 
 
 def test_readings_have_times_always_or_never():
@@ -129,7 +136,7 @@ def streams(draw):
     return np.array(values), np.cumsum(gaps), draw(st.sampled_from([None, 20, 1000]))
 
 
-@SEEDED
+@settings(max_examples=150)
 @given(streams())
 def test_mass_is_one_the_cdf_rises_and_quantile_inverts_it(stream):
     kde = fitted(*stream)
@@ -144,7 +151,7 @@ def test_mass_is_one_the_cdf_rises_and_quantile_inverts_it(stream):
     json.dumps(kde.summary(), allow_nan=False)
 
 
-@SEEDED
+@settings(max_examples=150)
 @given(streams(), st.integers(2, 9))
 def test_batches_looking_and_saving_change_nothing(stream, batches):
     values, times, window = stream
@@ -162,7 +169,7 @@ def test_damaged_and_unknown_states_are_refused():
     fields = msgspec.msgpack.decode(state)
     flipped = state[:200] + bytes([state[200] ^ 1]) + state[201:]
     resized = msgspec.msgpack.encode(fields | {"max_kernels": 64})
-    for bad in (b"", b"text", state[:-9], flipped, resized):
+    for bad in (b"", b"text", "model.bin", state[:-9], flipped, resized):
         with pytest.raises(ValueError, match="cannot load"):
             LRKDE.load(bad)
     with pytest.raises(ValueError, match="version is 99"):
@@ -215,6 +222,10 @@ def test_a_range_that_the_panes_cannot_answer_is_refused():
     kde, now = shifted_in_the_last_hour(DAY, 1)
     with pytest.raises(ValueError, match="too short"):
         kde.between(now - 20 * HOUR, now - 19.9 * HOUR)
+    with pytest.raises(ValueError, match="one time each"):
+        kde.between((now - HOUR, now))
+    with pytest.raises(ValueError, match="two time ranges"):
+        kde.drift(now - HOUR, now)
     for start, end in [(now + 1, None), (None, now - 2 * DAY), (now, now - HOUR)]:
         with pytest.raises(ValueError, match="no readings"):
             kde.between(start, end)

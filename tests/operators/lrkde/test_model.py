@@ -97,12 +97,6 @@ def test_the_record_is_small_and_has_no_padding():
     assert dtype.itemsize % 8 == 0
 
 
-@pytest.mark.parametrize("size", [0, 4, 30, 2048])
-def test_an_unusable_size_is_refused(size):
-    with pytest.raises(ValueError, match="max_kernels"):
-        density_dtype(size)
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 def test_batches_looking_and_copying_change_nothing(shape):
     values = sample(shape)
@@ -352,7 +346,7 @@ RUNS = st.tuples(
 )
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@settings(max_examples=300)
 @given(st.lists(RUNS, min_size=1, max_size=8))
 def test_any_stream_gives_finite_answers_of_mass_one(runs):
     model, now = Model(), 0

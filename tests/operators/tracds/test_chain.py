@@ -129,10 +129,3 @@ def test_a_very_long_fade_forgets_everything_and_counting_goes_on(halvings):
     apply(links, counts, FADE, 0, 0, halvings)
     chain.assign(links, counts, 0)
     assert_array_equal(faded(links, counts), [[0, 0], [1, 0], [0, 0]])
-
-
-def test_the_likeliest_successor():
-    links, counts = walk([0, 0, 0, 0, 2, 0, 2, 0, 1], room=3)
-    assert chain.likeliest(links, counts, 0, NONE) == 0
-    assert chain.likeliest(links, counts, 0, 0) == 2
-    assert chain.likeliest(links, counts, 1, NONE) == NONE

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -110,7 +111,7 @@ def test_any_operations_conserve_counts_and_match_eager_fading(seed):
 
 def test_the_three_estimates():
     chain = TransitionChain()
-    chain.update("aabab")
+    chain.update(list("aabab"))
     assert_allclose(chain.transition_probabilities(), [[1 / 3, 2 / 3], [1, 0]])
     assert_allclose(chain.transition_probabilities(1), [[2 / 5, 3 / 5], [2 / 3, 1 / 3]])
     assert_allclose(chain.transition_probabilities([3, 1]), [[4 / 7, 3 / 7], [4 / 5, 1 / 5]])
@@ -120,7 +121,7 @@ def test_the_three_estimates():
 def test_second_order_sees_a_cycle_that_first_order_cannot():
     first, second = TransitionChain(), TransitionChain(order=2)
     for chain in (first, second):
-        chain.update("abac" * 100 + "aba")
+        chain.update(list("abac" * 100 + "aba"))
     assert [second.predict(steps) for steps in range(1, 9)] == list("cabacaba")
     assert first.assign("b") == pytest.approx(0.5, abs=0.01)
     assert second.assign("b") < 0.01
@@ -129,7 +130,7 @@ def test_second_order_sees_a_cycle_that_first_order_cannot():
 def test_an_unseen_pair_backs_off_to_first_order():
     first, second = TransitionChain(), TransitionChain(order=2)
     for chain in (first, second):
-        chain.update("abac" * 10 + "da")
+        chain.update(list("abac" * 10 + "da"))
     assert second.assign("b") == first.assign("b") == 0.5
 
 
@@ -162,24 +163,26 @@ def test_second_order_predicts_as_the_chain_of_pairs_does():
 
 def test_a_small_table_keeps_the_common_pairs_through_a_flood_of_rare_ones():
     chain = TransitionChain(order=2, contexts=32)
-    chain.update("abac" * 100)
+    chain.update(list("abac" * 100))
     chain.update(np.random.default_rng(0).integers(200, size=5000))
-    assert chain.update("abacab")[3:].min() > 0.95
+    assert chain.update(list("abacab"))[3:].min() > 0.95
 
 
 def test_a_label_used_again_starts_afresh():
     chain = TransitionChain(order=2)
-    chain.update("abac" * 10)
-    chain.retain("ab")
+    chain.update(list("abac" * 10))
+    chain.retain(list("ab"))
     assert chain.ids == ["a", "b"]
-    assert chain.update("bac")[-1] == 0
+    assert chain.update(list("bac"))[-1] == 0
 
 
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
         (lambda chain: chain.update(["a", "new", 1.5]), "label"),
-        (lambda chain: chain.update("cde"), "max_clusters"),
+        (lambda chain: chain.update(list("cde")), "max_clusters"),
+        (lambda chain: chain.update("idle"), "write one as"),
+        (lambda chain: chain.retain("idle"), "write one as"),
         (lambda chain: chain.assign(None), "label"),
         (lambda chain: chain.create("a"), "already"),
         (lambda chain: chain.split("a", "b"), "already"),
@@ -190,11 +193,18 @@ def test_a_label_used_again_starts_afresh():
 )
 def test_a_wrong_call_changes_nothing(call, cause):
     chain = TransitionChain(max_clusters=4)
-    chain.update("abab")
+    chain.update(list("abab"))
     with pytest.raises(ValueError, match=cause):
         call(chain)
     assert chain.ids == ["a", "b"]
     assert_array_equal(everything(chain), [[1, 0], [0, 2], [1, 0]])
+
+
+@pytest.mark.parametrize("dtype", [None, "string", "category"])
+def test_a_missing_label_in_a_pandas_series_ends_the_sequence(dtype):
+    chain = TransitionChain()
+    chain.update(pd.Series(["a", "b", None, "a"], dtype=dtype))
+    assert_array_equal(everything(chain), [[2, 0], [0, 1], [0, 0]])
 
 
 def test_labels_stay_text_in_the_graph():

@@ -5,6 +5,7 @@ import io
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
@@ -84,12 +85,12 @@ def test_the_scaling_clusterer_is_the_workers():
     points = np.random.default_rng(0).normal(np.arange(600)[:, None] % 5, 0.1, (600, 2))
     models, ids = np.zeros(1, regimes.regimes_dtype(12, 2)), np.zeros(600, int)
     learn(models, points.astype("f4"), ids)
-    model, theirs = TRACDS(max_clusters=12), regimes.describe(models)
+    model, theirs = TRACDS(max_clusters=12), models[0]
     assert model.update(points).max() == ids.max() > 12
     assert model.radii[0] == pytest.approx(theirs["radius"], rel=1e-4)
-    assert sorted(model.weights) == sorted(cluster["weight"] for cluster in theirs["clusters"])
-    counts = model.transition_counts
-    assert sorted(counts[counts > 0]) == sorted(edge["count"] for edge in theirs["transitions"])
+    assert sorted(model.weights) == sorted(theirs["weights"])
+    counts, their_counts = model.transition_counts, theirs["counts"][1:, 1:]
+    assert sorted(counts[counts > 0]) == sorted(their_counts[their_counts > 0])
 
 
 def test_with_no_threshold_units_do_not_matter():
@@ -185,6 +186,7 @@ def test_dissimilarity_sees_order_across_different_clusterings():
         (lambda m: m.find_clusters(stream(), "near"), "match"),
         (lambda m: m.dissimilarity(TRACDS()), "no transition"),
         (lambda m: rank_unlike({"a": m, "b": m}), "behaviour"),
+        (lambda m: rank_unlike([m.behaviour()]), "dict"),
     ],
 )
 def test_a_wrong_call_names_its_fault_and_changes_nothing(call, cause):
@@ -214,6 +216,14 @@ def test_a_wrong_call_names_its_fault_and_changes_nothing(call, cause):
 def test_a_wrong_option_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         TRACDS(**options)
+
+
+def test_a_frame_of_nullable_columns_and_a_timedelta_give_the_same_model():
+    points, stamps = stream(rows=50), pd.date_range("2026-01-01", periods=50, freq="min")
+    plain, framed = TRACDS(0.5, half_life=600), TRACDS(0.5, half_life=pd.Timedelta("10min"))
+    plain.update(points, 60 * np.arange(50))
+    framed.update(pd.DataFrame(points, dtype="Float64"), stamps)
+    assert np.isnan(points).any() and seen(framed) == seen(plain)
 
 
 def test_damaged_state_is_refused():

@@ -1,14 +1,15 @@
-"""What library users pass to TRACDS, checked. Every fault is a ValueError that names it."""
+"""What library users pass to LRKDE and TRACDS, checked. A fault is a ValueError that names it."""
 
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.tracds.regimes import LARGEST_COORDINATE
+from operators.inputs import as_seconds
 
 
 def number(name: str, value: Any, *, positive: bool = False, most: float = 1e100) -> float:
@@ -36,32 +37,34 @@ def choice(name: str, value: Any, choices: Sequence[str]) -> str:
 
 
 def floats(name: str, values: Any) -> NDArray[np.float64]:
+    """Whatever is missing becomes NaN. The result may be the array given."""
     try:
         array = np.asanyarray(values)
+        if array.dtype == object and hasattr(values, "isna"):  # pandas' NA is no float
+            array = values.to_numpy(object, na_value=math.nan)
         if array.dtype.kind in "cMm":
             raise TypeError(f"they are {array.dtype}")
         filled = np.ma.filled(array.astype(np.float64, copy=False), math.nan)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be real numbers in equal rows: {error}") from None
+        raise ValueError(f"{name} must be real numbers, in equal rows: {error}") from None
     # Each other layout would be compiled afresh.
     return np.require(np.asarray(filled), requirements=["C", "A", "W"])
 
 
-def points(values: Any, dimensions: int | None, name: str = "points") -> NDArray[np.float64]:
-    array = floats(name, values)
-    if array.shape == (0,):
-        array = array.reshape(0, dimensions or 1)
-    if array.ndim != 2 or array.shape[1] == 0:
-        raise ValueError(
-            f"{name} must have the shape (n, d), not {array.shape}: "
-            "write one point as [point], and one series as values.reshape(-1, 1)"
-        )
-    if dimensions and array.shape[1] != dimensions:
-        raise ValueError(f"{name} have {array.shape[1]} columns, and the model has {dimensions}")
-    if (beyond := np.abs(array) > LARGEST_COORDINATE).any():
-        row, column = np.argwhere(beyond)[0]
-        raise ValueError(
-            f"{name} must be NaN or within ±{LARGEST_COORDINATE:g}: "
-            f"row {row}, column {column} is {array[row, column]}"
-        )
-    return array
+def times(given: Any) -> NDArray[np.float64]:
+    try:
+        return as_seconds(given)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"times must be epoch seconds or datetimes: {error}") from None
+
+
+def duration(name: str, given: Any) -> float:
+    """In seconds."""
+    seconds = given
+    if isinstance(given, timedelta):
+        seconds = given.total_seconds()
+    elif isinstance(given, np.timedelta64):
+        seconds = given / np.timedelta64(1, "s")
+    if not isinstance(seconds, Real) or isinstance(seconds, bool) or not float(seconds) > 0:
+        raise ValueError(f"{name} must be a positive number of seconds or timedelta, not {given!r}")
+    return float(seconds)
