@@ -1,8 +1,11 @@
 """Reading events back from the anomalies topic, in no consumer group."""
 
+import heapq
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -41,7 +44,7 @@ class _Essentials(msgspec.Struct):
 def read_events(
     worker: WorkerSettings, stop: threading.Event, *, history: bool = True, follow: bool = True
 ) -> Iterator[list[Event]]:
-    """Committed events as they come. Each key's are in order."""
+    """Committed events as they come. Each key's are in order, and a batch is merged by time."""
     topic = worker.topic("anomalies")
     clients.connect(worker, stop.is_set)
     properties = {"enable.partition.eof": not follow, "auto.offset.reset": "earliest"}
@@ -51,15 +54,15 @@ def read_events(
             start = OFFSET_BEGINNING if history or waited else OFFSET_END
             consumer.assign([TopicPartition(topic, number, start) for number in unfinished])
             while unfinished and not stop.is_set():
-                events = []
+                by_partition: dict[int | None, list[Event]] = defaultdict(list)
                 for message in consumer.consume(1000, 0.2):
                     if (error := message.error()) is None:
-                        events += _event(message)
+                        by_partition[message.partition()] += _event(message)
                     elif error.code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition() or 0)
                     elif not clients.is_harmless(error):
                         raise KafkaException(error)
-                if events:
+                if events := list(heapq.merge(*by_partition.values(), key=itemgetter("time"))):
                     yield events
     except KafkaException as failure:
         cause = clients.explain(failure.args[0], worker, f"Read on the topic {topic}")

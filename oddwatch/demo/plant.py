@@ -84,7 +84,10 @@ SCRIPT = (
 
 
 def simulate(start: float, seed: int = 0) -> Iterator[Moment]:
-    """The plant's endless life: a healthy history, then one fault after another."""
+    """The plant's endless life: a healthy history, then one fault after another.
+
+    Its values are the same whenever it starts.
+    """
     rng = random.Random(seed)
     script = enumerate(itertools.cycle(SCRIPT), 1)
     next_fault = HISTORY_STEPS + FIRST_FAULT_STEPS
@@ -102,7 +105,7 @@ def simulate(start: float, seed: int = 0) -> Iterator[Moment]:
         values = {
             sensor: values[sensor]
             if active.get(sensor) is Trouble.STUCK
-            else _read(sensor, active.get(sensor), step, time, rng.gauss())
+            else _read(sensor, active.get(sensor), step, rng.gauss())
             for sensor in SENSORS
             if active.get(sensor) is not Trouble.SILENT
         }
@@ -114,10 +117,10 @@ _OFFSETS = {Trouble.SPIKE: 20.0, Trouble.SHIFT: 8.0, Trouble.DROP: -15.0}
 _NOISY_FACTOR = 12.0
 
 
-def _read(sensor: Sensor, trouble: Trouble | None, step: int, time: float, noise: float) -> float:
+def _read(sensor: Sensor, trouble: Trouble | None, step: int, noise: float) -> float:
     stage = step // STAGE_STEPS * (-1 if trouble is Trouble.REVERSED else 1)
     value = sensor.level + sensor.stages[stage % len(sensor.stages)]
-    value -= sensor.daily_swing * math.cos(math.tau * time / DAY_SECONDS)
+    value += sensor.daily_swing * math.sin(math.tau * step * STEP_SECONDS / DAY_SECONDS)
     if trouble is Trouble.NOISY:
         noise *= _NOISY_FACTOR
     elif trouble in _OFFSETS:

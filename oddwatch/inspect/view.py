@@ -51,15 +51,15 @@ def show_listing(rows: Sequence[Plain]) -> None:
 
 def show_ranking(rows: Sequence[Plain]) -> None:
     _show_columns(
-        ("Key", "Field", "Unlikeness", "Typical", "Mean", "Peers' mean", "Peers"),
+        ("Key", "Field", "Unlikeness", "(typical)", "Mean", "(typical)", "Peers"),
         [
             (
                 row["key"],
                 row["field"],
                 f"{row['dissimilarity']:.2f}",
                 f"{row['peers']['dissimilarity']:.2f}",
-                f"{row['mean']:.4g}",
-                f"{row['peers']['mean']:.4g}",
+                _number(row["mean"], abs(row["mean"]) / 30),
+                _number(row["peers"]["mean"], abs(row["peers"]["mean"]) / 30),
                 f"{row['peers']['count']:,}",
             )
             for row in rows
@@ -116,7 +116,7 @@ def _facts(series: Plain) -> str:
 
 def _series(series: Plain, width: int) -> Iterator[tuple[str, RenderableType]]:
     scored = f", score {series['score']:.1f} (an incident opens at {series['alarm_score']:.1f})"
-    yield "Last", _text(f"{series['value']:.12g}", scored if series["state"] == "ready" else "")
+    yield "Last", _text(_number(series["value"], 0), scored if series["state"] == "ready" else "")
     if band := series["expected_next"]:
         value, low, high = (_number(x, band["high"] - band["low"]) for x in band.values())
         yield "Expected", _text(value if low == high else f"about {value}, within {low} to {high}")
@@ -129,9 +129,12 @@ def _series(series: Plain, width: int) -> Iterator[tuple[str, RenderableType]]:
         shown = {"1%": "p01", "25%": "p25", "50%": "p50", "75%": "p75", "99%": "p99"}
         figures = (f"{name}: {_number(quantiles[q], scale)}" for name, q in shown.items())
         yield "Quantiles", _text("   ".join(figures))
-    modes = [f"{_number(m['value'], scale)} ({_percent(m['mass'])})" for m in density["modes"]]
+    places = _distinct([mode["value"] for mode in density["modes"]], scale)
+    modes = [
+        f"{at} ({_percent(m['mass'])})" for at, m in zip(places, density["modes"], strict=True)
+    ]
     yield "Modes", _text(", ".join(modes) or "none yet")
-    yield from _chain(series, [_number(regime["centre"], scale) for regime in series["regimes"]])
+    yield from _chain(series, _distinct([regime["centre"] for regime in series["regimes"]], scale))
 
 
 def _curve(density: Plain, scale: float, width: int) -> Text:
@@ -217,4 +220,13 @@ def _number(value: float, scale: float) -> str:
     """With enough digits to show a difference of `scale`."""
     if scale > 0:
         value = round(value, -math.floor(math.log10(scale / 30))) + 0.0
-    return f"{value:.12g}"
+    return f"{value:,.12g}" if abs(value) >= 1e5 else f"{value:.12g}"
+
+
+def _distinct(values: list[float], scale: float) -> list[str]:
+    """As `_number`, with more digits for those that would otherwise look alike."""
+    gaps = ([abs(value - other) for other in values if other != value] for value in values)
+    return [
+        _number(value, min(scale, 20 * min(apart, default=scale)))
+        for value, apart in zip(values, gaps, strict=True)
+    ]

@@ -8,6 +8,7 @@ const COLUMNS = 1200; // of a timeline, beyond which neighbouring points are dra
 const MARKED = 300; // incidents in view, the strongest first
 const GAP_STEPS = 8; // a longer wait between readings breaks the line
 const STRAYS = 10; // points at each end of a series that may be left out of view
+const LABELS = 10; // of modes, that fit side by side
 const FAINT = 0.03; // of the moves out of a regime; rarer ones get no arrow
 
 const longestRun = (points) => points.reduce((most, { count }) => Math.max(most, count), 1);
@@ -126,7 +127,7 @@ function timelineTraces(points, cadenceMs) {
     { ...trace(edge("least")), visible: longest > 1, line },
     {
       ...trace(edge("most")), line, showlegend: true,
-      name: longest > 1 ? `readings, lowest to highest of up to ${whole(longest)}` : "readings",
+      name: longest > 1 ? `readings (the range of every ${whole(longest)})` : "readings",
       text: parts.flatMap((part) => [...part.map(hoverText), ""]),
       hoverinfo: "all", hovertemplate: "%{text}<extra></extra>",
     },
@@ -157,6 +158,11 @@ function drawTimeline(box, series, incidents, span) {
       marker: { symbol: "circle-open", size: 10, color, line: { width: 2 } },
     };
   });
+  if (marked.some(({ kind }) => kind === "silent")) {
+    // A silence has no value to ring, so its shading gets an entry in the legend.
+    const marker = { symbol: "square", size: 12, color: KIND_COLOURS.silent, opacity: 0.4 };
+    rings.push({ x: [null], y: [null], name: "silent", mode: "markers", marker });
+  }
   const limit = series.alarm_score;
   shapes.push({
     type: "line", xref: "paper", yref: "y2", x0: 0, x1: 1, y0: limit, y1: limit,
@@ -202,14 +208,24 @@ function drawDensity(box, { x, density, modes, regions, quantiles }) {
     ? [Math.max(x[0], quantiles.p01 - scale / 2), Math.min(x.at(-1), quantiles.p99 + scale / 2)]
     : [x[0], x.at(-1)];
   const margin = (range[1] - range[0]) * (scale > 0 ? 0.04 : 20); // a constant is a spike
-  const labelled = modes.toSorted((a, b) => b.mass - a.mass).slice(0, 6);
+  const labelled = [];
+  for (const mode of modes.toSorted((a, b) => b.mass - a.mass)) {
+    const clear = ({ value }) => Math.abs(value - mode.value) > (range[1] - range[0]) / LABELS;
+    if (labelled.every(clear)) labelled.push(mode);
+  }
+  const label = ({ value, mass }) =>
+    brief(value, scale, labelled.map((mode) => mode.value)) +
+    (modes.length > 1 ? `<br>${percent(mass)}` : "");
+  // A point mass is a spike of any height. It is cut off, or it would flatten the rest.
+  const smooth = density.filter((y, i) => y < 5 * Math.max(density[i - 1], density[i + 1]));
+  const top = smooth.length ? Math.min(Math.max(...density), 1.5 * Math.max(...smooth)) : Infinity;
   const curve = {
-    x, y: density, mode: "lines", fill: "tozeroy", fillcolor: "rgba(31, 95, 191, 0.15)",
+    x, y: density.map((y) => Math.min(y, top)), mode: "lines", fill: "tozeroy", fillcolor: "rgba(31, 95, 191, 0.15)",
     line: { color: INK, width: 1.5 }, hoverinfo: "skip",
   };
   const peaks = {
-    x: modes.map((mode) => mode.value), y: modes.map((mode) => height(mode.value)),
-    text: modes.map((mode) => (labelled.includes(mode) ? number(mode.value, scale) : "")),
+    x: modes.map((mode) => mode.value), y: modes.map((mode) => Math.min(height(mode.value), top)),
+    text: modes.map((mode) => (labelled.includes(mode) ? label(mode) : "")),
     hovertext: modes.map((mode) => `mode ${number(mode.value, scale)}: ${percent(mode.mass)}`),
     mode: "markers+text", textposition: "top center", marker: { color: INK, size: 7 },
     hoverinfo: "text", cliponaxis: false,
@@ -225,7 +241,7 @@ function drawDensity(box, { x, density, modes, regions, quantiles }) {
   };
   const hidden = { visible: false, fixedrange: true };
   return plot(box, [curve, peaks, strips], {
-    margin: { l: 16, r: 16, t: 22, b: 24 },
+    margin: { l: 16, r: 16, t: 36, b: 24 },
     xaxis: {
       range: [range[0] - margin, range[1] + margin], anchor: "y2", fixedrange: true,
       showgrid: false, zeroline: false, ticks: "outside", exponentformat: "SI",

@@ -94,7 +94,7 @@ class KeyPage {
       `${moment(first).slice(0, 19)} to ${moment(last).slice(0, 19)} UTC` +
         (strays ? " (a few stray times lie far outside)" : ""),
     ];
-    const hint = quiet("Drag or click an incident to zoom in; double-click to zoom out");
+    const hint = quiet("Drag, or click an incident, to zoom. Double-click to reset.");
     const named = new Set(this.incidents.flatMap((incident) => incident.fields));
     const troubledFirst = (a, b) => named.has(b.field) - named.has(a.field);
     main.replaceChildren(
@@ -154,6 +154,7 @@ class KeyPage {
       series.state !== "ready" && `warming up, ${warm_up.learned} of ${warm_up.needed} learned`,
     ];
     const scale = density.quantiles.p99 - density.quantiles.p01;
+    const centres = series.regimes.map(({ centre }) => centre);
     const models = [
       density.count > 0 && this.panel(
         "Density at the end",
@@ -161,7 +162,7 @@ class KeyPage {
           "Each stripe is a region with its own bandwidth.",
         this.chart("model", (box) => drawDensity(box, density)),
       ),
-      this.transitionsPanel(series, ({ centre }) => number(centre, scale)),
+      this.transitionsPanel(series, ({ centre }) => brief(centre, scale, centres)),
     ];
     return element(
       "section",
@@ -183,7 +184,7 @@ class KeyPage {
         const around = Math.max(CLOSE_UP_READINGS * cadenceMs, (to - from) / 2) || 1000;
         this.zoom([from - around, to + around]);
       };
-      const lasted = seconds === null ? "still open" : seconds ? duration(seconds) : "–";
+      const lasted = seconds === null ? "still open" : seconds ? duration(seconds) : "1 reading";
       return row([moment(from).slice(0, 19), lasted, badge(kind), score.toFixed(1), reason], {
         tabIndex: 0,
         onclick: look,

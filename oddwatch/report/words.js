@@ -12,6 +12,15 @@ function number(value, scale = 0) {
   return digits < 1 ? "0" : String(Number(value.toPrecision(Math.min(digits, 15))));
 }
 
+/** As `number`, for a chart's label: 110M for 110000000, and unlike each of the `others`. */
+function brief(value, scale, others) {
+  const gaps = others.filter((other) => other !== value).map((other) => Math.abs(other - value));
+  const text = number(value, Math.min(scale, 20 * Math.min(...gaps)));
+  const style = { notation: "compact", maximumSignificantDigits: 15 };
+  if (!/^-?\d{3,12}000$/.test(text)) return text;
+  return Number(text).toLocaleString("en", style).replace("K", "k").replace("B", "G");
+}
+
 function percent(share) {
   if (share > 0 && share < 0.01) return "<1%";
   return share < 1 && share > 0.99 ? ">99%" : `${Math.round(100 * share)}%`;

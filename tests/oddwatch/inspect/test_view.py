@@ -27,6 +27,13 @@ def test_a_key_shows_its_regimes_and_what_comes_next(detector, capsys):
     assert "warming up: 40 of" in capsys.readouterr().out
 
 
+def test_regimes_that_lie_close_together_get_different_names(capsys):
+    detector, levels = Detector(), [31.0] * 9 + [32.0] * 9 + [32.002] * 9 + [33.0] * 9
+    detector.update("valve", range(36 * 50), levels * 50)
+    view.show_key(detector.inspect("valve"))
+    assert "32 (25%), 32.002 (25%)" in capsys.readouterr().out
+
+
 def test_hostile_names_stay_text_in_every_view(detector, capsys):
     ranked = fleet.ranking([detector])[0] | {"key": plant.HOSTILE_KEY, "field": plant.HOSTILE_FIELD}
     for show, shown in (
