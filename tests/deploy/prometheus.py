@@ -19,8 +19,14 @@ FOLDER = ROOT / "deploy/prometheus"
 
 
 class Prometheus:
-    def __init__(self, address):
-        self._address = address
+    def __init__(self, address, moment=None):
+        self._address, self._moment = address, moment
+
+    def frozen(self):
+        """As of this moment, so that no later scrape, slow or failed, can change an answer."""
+        moment = time.time()
+        wait_for(lambda: self.now(f"min(timestamp(up)) > {moment}"))
+        return Prometheus(self._address, moment)
 
     def ask(self, path, **parameters):
         """Fails on a query that is not valid."""
@@ -31,10 +37,10 @@ class Prometheus:
             assert error.code == 503, (parameters, error.read())
 
     def now(self, query):
-        return self.ask("query", query=query)["result"]
+        return self.ask("query", query=query, time=self._moment or time.time())["result"]
 
     def lately(self, query):
-        end = time.time()
+        end = self._moment or time.time()
         return self.ask("query_range", query=query, start=end - 120, end=end, step=0.5)["result"]
 
     def choices(self, query):
@@ -52,7 +58,7 @@ class Prometheus:
 def running(program, folder, ports):
     """With the compose file's configuration, but for its targets and its pace."""
     config = yaml.safe_load((FOLDER / "prometheus.yml").read_text())
-    config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
+    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(FOLDER / name) for name in config["rule_files"]]
     config["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{p}" for p in ports]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))

@@ -6,7 +6,6 @@ import random
 import re
 import subprocess
 import time
-from functools import wraps
 from types import SimpleNamespace
 
 import pytest
@@ -51,28 +50,24 @@ def plant(bootstrap, tool, tmp_path_factory):
             values = {key: [*usual(1000), 90.0] for key in KEYS}
             values["pump"] += usual(8)
             deployment.send([(None, b"not\nJSON"), *readings(time.time() - 60_000, values)])
-            wait_for(lambda: len(prometheus.now("oddwatch_incident_peak_score > 8")) == len(KEYS))
-            wait_for(lambda: prometheus.now("sum(oddwatch_readings_total) == 12 * 1001 + 8"))
-            wait_for(lambda: prometheus.now('oddwatch_incident_open{key="pump"} == 0'))
-            wait_for(lambda: prometheus.now(f"sum(oddwatch_open_incidents) == {len(KEYS) - 1}"))
-            yield SimpleNamespace(prometheus=prometheus, workers=workers, deployment=deployment)
+            yield SimpleNamespace(
+                prometheus=wait_for(lambda: settled(prometheus.frozen())),
+                live=prometheus,
+                workers=workers,
+                deployment=deployment,
+            )
 
 
-def between_failed_scrapes(test):
-    """On a busy machine a scrape can time out, and a worker's series are gone until the next."""
-
-    @wraps(test)
-    def patient(plant, **others):
-        deadline = time.monotonic() + 60
-        while True:
-            try:
-                return test(plant, **others)
-            except (AssertionError, ValueError):
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.5)
-
-    return patient
+def settled(prometheus):
+    conditions = (
+        "sum(up) == 2",
+        "sum(oddwatch_readings_total) == 12 * 1001 + 8",
+        f"count(oddwatch_incident_peak_score > 8) == {len(KEYS)}",
+        f"sum(oddwatch_open_incidents) == {len(KEYS) - 1}",
+        'oddwatch_incident_open{key="pump"} == 0',
+        "sum(rate(oddwatch_latency_seconds_count[1m])) > 0",
+    )
+    return all(map(prometheus.now, conditions)) and prometheus
 
 
 def queries(board):
@@ -97,12 +92,10 @@ def assert_has_data(prometheus, board, **variables):
 
 
 @pytest.mark.parametrize("name", ["fleet.json", "pipeline.json"])
-@between_failed_scrapes
 def test_every_panel_has_data(plant, name):
     assert_has_data(plant.prometheus, BOARDS[name])
 
 
-@between_failed_scrapes
 def test_any_key_can_be_picked_and_shows_its_own_data(plant):
     prometheus, board = plant.prometheus, BOARDS["sensor.json"]
     pickers = {each["name"]: each["query"] for each in board["templating"]["list"]}
@@ -116,7 +109,6 @@ def test_any_key_can_be_picked_and_shows_its_own_data(plant):
         assert [row["metric"]["key"] for row in prometheus.now(table)] == [key]
 
 
-@between_failed_scrapes
 def test_the_band_and_density_are_in_the_readings_units(plant):
     def pump(name, more=""):
         (series,) = plant.prometheus.now(f'oddwatch_series_{name}{{key="pump"{more}}}')
@@ -127,7 +119,6 @@ def test_the_band_and_density_are_in_the_readings_units(plant):
     assert pump("density", ',probability="0.99"') == pytest.approx(52.33, abs=0.7)
 
 
-@between_failed_scrapes
 def test_the_fleet_lists_what_is_open_apart_from_what_is_over(plant):
     listed = {
         title: {row["metric"]["key"] for row in plant.prometheus.now(filled(target["expr"]))}
@@ -138,7 +129,6 @@ def test_the_fleet_lists_what_is_open_apart_from_what_is_over(plant):
     assert listed["Open now"] == set(map(label, KEYS[1:]))
 
 
-@between_failed_scrapes
 def test_alerts_read_series_that_exist_and_only_incidents_fire(plant):
     prometheus = plant.prometheus
     selectors = r"\b(?:oddwatch_\w+|process_\w+|up\b)(?:{[^}]*})?"
@@ -147,14 +137,19 @@ def test_alerts_read_series_that_exist_and_only_incidents_fire(plant):
             for selector in re.findall(selectors, rule["expr"]):
                 assert prometheus.now(selector), (rule["alert"], selector)
     firing = 'ALERTS{alertstate="firing"}'
-    wait_for(lambda: len(prometheus.now(firing)) == len(KEYS))
-    assert {each["metric"]["alertname"] for each in prometheus.now(firing)} == {"OddwatchIncident"}
-    groups = prometheus.ask("rules")["groups"]
-    assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
+    alerts = wait_for(lambda: len(found := plant.live.now(firing)) == len(KEYS) and found)
+    assert {each["metric"]["alertname"] for each in alerts} == {"OddwatchIncident"}
+
+    def health():
+        groups = plant.live.ask("rules")["groups"]
+        return {rule["health"] for group in groups for rule in group["rules"]}
+
+    wait_for(lambda: "unknown" not in health())
+    assert health() == {"ok"}
 
 
 def test_metrics_follow_the_conventions_and_are_documented(plant, tool):
-    page = plant.workers[0].get("/metrics")[1]
+    page = wait_for(lambda: plant.workers[0].get("/metrics")[1])
     linted = subprocess.run(
         [tool("promtool"), "check", "metrics"], input=page, capture_output=True, text=True
     )
@@ -189,8 +184,9 @@ def test_a_moved_shard_takes_its_series_along(plant):
     wait_for(lambda: shown("series_value") == shown("incident_open") == fans)
     wait_for(lambda: sum(w.metric("series") for w in (first, second, third)) == len(KEYS))
 
-    def has_left_prometheus():
+    def left_behind_none():
+        """Prometheus scrapes only the first two."""
         moved = len(re.findall("^oddwatch_series_value", third.get("/metrics")[1], re.MULTILINE))
-        return moved and len(plant.prometheus.now("oddwatch_series_value")) == len(KEYS) - moved
+        return moved and len(plant.live.now("oddwatch_series_value")) == len(KEYS) - moved
 
-    wait_for(has_left_prometheus)
+    wait_for(left_behind_none)

@@ -1,18 +1,37 @@
+import json
+import subprocess
 import uuid
 
 from confluent_kafka import Consumer, TopicPartition
 
 from oddwatch.demo.plant import HISTORY_STEPS, SENSORS
-from tests.commands import events_in, oddwatch
+from tests.commands import COMMAND, ROOT, oddwatch
 
 
 def test_the_demo_reports_its_first_faults_as_json_lines(monkeypatch):
     # The demo must never follow the user's settings to a real cluster.
     monkeypatch.setenv("ODDWATCH_BOOTSTRAP_SERVERS", "")
-    output, words = oddwatch("demo", "--seconds", "14")
-    events = events_in(output)
-    assert [e["key"] for e in events if e["status"] == "open"][:2] == ["pump-7", "boiler-2"]
+    command, pipe = [*COMMAND, "demo", "--seconds", "200"], subprocess.PIPE
+    found = {}
+    with subprocess.Popen(command, cwd=ROOT, stdout=pipe, stderr=pipe, text=True) as demo:
+        try:
+            # A machine that stalls makes every sensor silent, and keys have no order among them.
+            events = (e for e in map(json.loads, demo.stdout) if e["kind"] != "silent")
+            opened = ((e["time"], e["key"]) for e in events if e["status"] == "open")
+            for time, key in opened:
+                found.setdefault(key, time)
+                if {"pump-7", "boiler-2"} <= found.keys():
+                    break
+        finally:
+            demo.terminate()
+        words = demo.communicate(timeout=120)[1]
+    assert sorted(found, key=found.get)[:2] == ["pump-7", "boiler-2"]
+    assert demo.returncode == 0 and "Traceback" not in words
     assert "Kafka is at 127.0.0.1:" in words
+
+
+def test_the_demo_ends_by_itself():
+    assert "0 faults planted" in oddwatch("demo", "--seconds", "0.5")[1]
 
 
 def test_the_plant_can_feed_a_real_broker(bootstrap):

@@ -11,6 +11,7 @@ import uuid
 from contextlib import contextmanager
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from operator import itemgetter
 from types import SimpleNamespace
 
 import pytest
@@ -168,16 +169,17 @@ def test_the_guides_subscriber_delivers_every_incident_though_the_webhook_fails(
         with running(*command) as subscriber:
             assert subscriber.wait(60) == 1
         with running(*command) as subscriber:
-            assert [delivered.get(timeout=60) for _ in opened] == opened
+            got, key = [delivered.get(timeout=120) for _ in opened], itemgetter("key")
+            assert sorted(got, key=key) == sorted(opened, key=key)  # only a key's have an order
             subscriber.send_signal(signal.SIGINT)
             assert subscriber.wait(60) == 0
         server.shutdown()
 
 
 def test_it_changes_nothing_and_needs_no_worker(site, replayed):
-    """Last, as it kills the worker."""
-    site.process.kill()
-    site.process.wait()
+    """Last, as it stops the worker. A kill could leave a transaction for Kafka to end later."""
+    site.process.terminate()
+    assert site.process.wait(120) == 0
     cluster = cluster_of(site.worker)
 
     def everything():
@@ -187,7 +189,8 @@ def test_it_changes_nothing_and_needs_no_worker(site, replayed):
         ours = {g.group_id for g in groups if g.group_id.startswith(site.worker.app_id)}
         return cluster.extents(partitions), ours
 
-    latest_times(site.worker)  # waits for any transaction that the worker left open
+    for partition, extent in everything()[0].items():
+        list(cluster.read(partition, *extent, threading.Event()))  # waits for the last markers
     before = everything()
     assert events_in(oddwatch("inspect", "new", *site.place)[0]) == [replayed.inspect("new")]
     assert everything() == before

@@ -14,6 +14,8 @@ from operators.inputs import as_readings
 from tests import plant
 from tests.commands import events_in, oddwatch
 
+PATIENCE_MS = 120_000
+
 
 def contents(path):
     packed = re.findall(r'<script type="text/plain" id="([\w-]+)">(.*?)<', path.read_text("utf-8"))
@@ -43,17 +45,26 @@ def tab(browser, report):
     tab.on("dialog", lambda dialog: mishaps.append(dialog.message))
     tab.on("console", lambda line: line.type == "error" and mishaps.append(line.text))
     tab.on("request", lambda to: to.is_navigation_request() or mishaps.append(to.url))
-    expect.set_options(timeout=30_000)
-    tab.goto(report[0].as_uri())
+    expect.set_options(timeout=PATIENCE_MS)
+    tab.set_default_timeout(PATIENCE_MS)
+    visit(tab, report[0])
     yield tab
     tab.close()
     assert mishaps == []
 
 
-def choose(tab, key):
-    """The page draws a key some time after the click, and shows the one before until then."""
-    tab.click(f"#keys a:has-text('{key}')")
-    expect(tab.locator("h2")).to_have_text(key)
+def visit(tab, path):
+    tab.goto(path.as_uri())
+    tab.wait_for_selector(".timeline .main-svg")
+
+
+def choose(tab, text):
+    """A key is drawn some time after the click, and drawn anew even if it was already shown."""
+    tab.fill("#search", text)
+    before = tab.query_selector("h2")
+    tab.click("#keys a")
+    before.wait_for_element_state("hidden")
+    tab.wait_for_selector(".timeline .main-svg")
 
 
 def test_the_page_holds_every_incident_and_reading(report):
@@ -68,23 +79,23 @@ def test_the_page_holds_every_incident_and_reading(report):
 
 
 def test_hostile_names_stay_text(tab):
-    tab.fill("#search", "<script>")
-    tab.click("#keys a")
+    choose(tab, "<script>")
     shown = "</script><script>alert(1)</script>\"'\\n\\u001b[31m[bold]\\u009b\\u202e"
     expect(tab.locator("h2")).to_have_text(shown)
     expect(tab.locator("h3").first).to_contain_text("<img src=x onerror=alert(2)>")
     expect(tab.locator("#files")).to_have_text("<i>plant.jsonl")
-    tab.wait_for_selector(".timeline .main-svg")
     assert tab.locator("img, i").count() == 0
 
 
 def test_an_incident_zooms_to_its_readings_and_a_double_click_zooms_out(tab):
     choose(tab, plant.FAILING_PUMP)
+    expect(tab.locator("h2")).to_have_text(plant.FAILING_PUMP)
     ticks = tab.locator(".timeline .xaxislayer-above").last
     expect(tab.locator(".timeline")).to_contain_text("warm-up")
     tab.click(".incidents tr:has-text('still open')")
     expect(tab.locator(".timeline")).not_to_contain_text("warm-up")
     expect(ticks).to_contain_text("19:30")
+    tab.clock.set_fixed_time(1e9)  # Plotly tells a double click by the time between its clicks
     tab.locator(".timeline").dblclick(delay=20)
     expect(tab.locator(".timeline")).to_contain_text("warm-up")
 
@@ -105,9 +116,14 @@ def test_a_stray_time_or_a_huge_value_does_not_spoil_the_chart(tab, tmp_path):
     rows = [row for row in plant.rows() if row["sensor"] == "pump-0"]
     rows[300]["time"], rows[700]["temperature"], rows[701]["temperature"] = 1e8, 1.7e308, -1.7e308
     oddwatch("replay", plant.write(tmp_path / "a.jsonl", rows), "--report", tmp_path / "a.html")
-    tab.goto((tmp_path / "a.html").as_uri())
+    visit(tab, tmp_path / "a.html")
     expect(tab.locator(".heading").first).to_contain_text("2026-01-01 00:00:00 to 2026-01-01 19:59")
     expect(tab.locator(".timeline")).to_contain_text("12:00")
+
+
+def test_labels_are_short_and_tell_close_values_apart(tab):
+    labels = tab.evaluate("[brief(1.1234e8, 5e8, [0]), brief(32.0021, 2, [31, 32, 32.0021])]")
+    assert labels == ["110M", "32.002"]
 
 
 def test_past_its_limits_it_keeps_the_worst_and_counts_the_rest(tmp_path, monkeypatch):
