@@ -12,7 +12,7 @@ import pyarrow.csv
 from consumers.formats.cells import SWITCHES, TRUTHS
 from consumers.formats.keys import KEY_HINTS
 from consumers.formats.limits import MAX_RECORD_BYTES
-from consumers.formats.names import Hint, Role
+from consumers.formats.names import Hint, Label, Role
 from consumers.formats.rules import Rules
 from consumers.formats.table import Column, Floats, Indexes, Table, quote
 from oddwatch.files import spellings
@@ -133,6 +133,8 @@ class CsvRows:
                 unread = np.isnan(numbers)
                 states = _states(name, array, rows) if unread.sum() > array.null_count else []
                 table.columns += [Column.of(name, rows, numbers).where(~unread), *states]
+                if use.label is Label.ALWAYS and not states:  # its words name metrics
+                    table.columns.append(Column.of(name, rows, as_texts(array)).where(unread))
             elif use.role is Role.KEY or use.label or use.hint is not Hint.NONE:
                 table.columns.append(Column.of(name, rows, as_texts(array)))
         return table

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass
 from itertools import compress
@@ -14,7 +15,7 @@ from oddwatch.files.source import FileError
 # Commas come last, because they also turn up as decimal marks.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 400
-_NUMBER_OR_CLOCK = re.compile(r"[-+.]?\d[-+\d\s.,:/eETZ]*")
+_NUMBER_OR_CLOCK = re.compile(r"[-+.]?\d[-+\d\s.,:/eETZ]*|(?i:nan|n/a|null|#.+!)")
 _UNIT = re.compile(r"[(\[].*|[°%].?|\w{1,3}/\w{1,3}|[Dd]eg ?.|m?(s|V|A|bar)|k?(W|Pa|Hz)")
 
 
@@ -62,7 +63,7 @@ def _find_header(rows: list[list[str]], rules: Rules) -> int:
     width = _usual_width([rows[at] for at in data])[0]
 
     first_of: dict[tuple[str, ...], int] = {}
-    for at, kind in enumerate(kinds[: data[-1] if data else None]):
+    for at, kind in enumerate(kinds):
         if first_of and usual and kinds[at : at + 3] == [usual] * 3:
             break
         heads_dates = "d" not in kind and ("w", "d") in zip(kind, usual, strict=False)
@@ -71,6 +72,9 @@ def _find_header(rows: list[list[str]], rules: Rules) -> int:
     if not first_of:
         raise FileError("There is no header. Add a first line that names the columns: time,value.")
 
+    # A name stands once in its column, unless the whole header is repeated.
+    seen = Counter(pair for cells in set(map(tuple, rows)) for pair in enumerate(cells))
+
     def likeness(at: int) -> tuple[int, ...]:
         names = set(rows[at]) - {""}
         has_units = any(map(_UNIT.fullmatch, names))
@@ -78,10 +82,11 @@ def _find_header(rows: list[list[str]], rules: Rules) -> int:
             len(kinds[at]) <= width,
             len(names),
             wordy[at],
-            known[at] or not has_units,
+            sum(seen[pair] == 1 for pair in enumerate(rows[at]) if pair[1]),
+            0 if known[at] else -bisect(data, at),  # rows of numbers would be lost as titles
             kinds[:at].count(""),  # an empty row often ends the title
             known[at],
-            -at if has_units else at,
+            -1 if has_units else at,
         )
 
     return max(first_of.values(), key=likeness)

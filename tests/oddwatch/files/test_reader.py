@@ -152,6 +152,13 @@ def test_a_header_with_no_usual_names_is_told_from_titles_and_units(save, top, n
     assert rows == [("plant", 12 * 86400, [(name, 1.5)]), ("plant", 13 * 86400, [(name, 2)])]
 
 
+@pytest.mark.parametrize("words", ["NaN,n/a", "Bad,Lost"])
+def test_a_row_of_words_among_the_data_is_no_header(save, words):
+    rows, reader = read_file(save(f"V,A\n1,2\n\n{words}\n3,4\n"))
+    assert [cells for *_, cells in rows] == [[("A", 2), ("V", 1)], [("A", 4), ("V", 3)]]
+    assert reader.rows == 3
+
+
 def test_a_misspelt_field_is_pointed_out(save):
     assert "names 'tmep'" in read_file(save(CLEAN), fields=("rpm", "tmep"))[1].remarks()[0]
 
@@ -175,6 +182,11 @@ def test_a_long_file_keeps_its_metrics_apart(save):
         ("p", 1, [("temp", 2.5)]),
         ("p", 1, [("rpm", 9)]),
     ]
+
+
+def test_metrics_are_kept_apart_whatever_their_numbers_are_called(save):
+    rows, _ = read_file(save("time,Metric,avg\n1,temp,2\n1,rpm,9\n"))
+    assert [cells for *_, cells in rows] == [[("avg@temp", 2)], [("avg@rpm", 9)]]
 
 
 MESSY = (
