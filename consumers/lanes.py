@@ -85,15 +85,18 @@ def release(lanes: Collection[Lane], now: float, *, linger: bool) -> list[list[M
     """
     behind = min((lane.last_stamp_ms for lane in lanes if lane.is_behind(now)), default=math.inf)
     live = min((lane.last_stamp_ms for lane in lanes if linger), default=math.inf)
+    # What has had its round goes, and with it whatever is as old in the other lanes.
+    waited = [stamp_ms(lane.held[-lane.fresh - 1]) for lane in lanes if len(lane.held) > lane.fresh]
+    live = max([live, *(stamp + 1 for stamp in waited)])
     runs = []
     for lane in lanes:
         held = lane.held
-        if len(lanes) == 1 or (lane.last_stamp_ms <= behind and lane.is_full(len(lanes))):
+        # Stamps are only roughly in order. Bisection finds a fair cut all the same.
+        settled = max(len(held) - lane.fresh, bisect_left(held, live, key=stamp_ms))
+        cut = min(settled, bisect_left(held, behind, key=stamp_ms))
+        is_stuck = not cut and lane.paused and lane.is_behind(now) and lane.last_stamp_ms == behind
+        if len(lanes) == 1 or is_stuck:
             cut = len(held)  # nobody is slower, so waiting could never end
-        else:
-            # Stamps are only roughly in order. Bisection finds a fair cut all the same.
-            settled = max(len(held) - lane.fresh, bisect_left(held, live, key=stamp_ms))
-            cut = min(settled, bisect_left(held, behind, key=stamp_ms))
         if cut:
             runs.append(held[:cut])
             del held[:cut]

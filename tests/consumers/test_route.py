@@ -2,6 +2,7 @@
 
 import gc
 import json
+import random
 
 import pytest
 from confluent_kafka import Message
@@ -14,7 +15,7 @@ from consumers.clock import Clock
 from consumers.errors import Failure
 from consumers.formats import Decoder
 from consumers.formats.settings import ReadingSettings
-from consumers.lanes import PATIENCE_SECONDS, Lane, release
+from consumers.lanes import MESSAGE_OVERHEAD_BYTES, PATIENCE_SECONDS, Lane, release
 from consumers.outputs import Outbox
 from consumers.route import Router
 from tests.consumers.plant import plant
@@ -146,6 +147,13 @@ def test_a_partition_that_delivers_nothing_holds_the_others_only_for_a_while():
     assert released(lanes, now=PATIENCE_SECONDS) == [[10]]
 
 
+def test_a_burst_within_one_millisecond_that_fills_a_lane_still_goes():
+    lanes = [lane([10, 10, 10], end=100), lane([20], end=100)]
+    assert released(lanes) == []
+    lanes[0].paused = True
+    assert released(lanes) == [[10, 10, 10]]
+
+
 def test_lingering_lasts_one_round():
     lanes = [lane([10, 9000], end=2), lane([15], end=1)]
     assert released(lanes, linger=True) == [[10]]
@@ -160,6 +168,26 @@ def test_a_spread_backlog_that_comes_one_partition_at_a_time_waits_for_the_rest(
     assert released(lanes, 100.0, linger=True) == []
     lanes[1].expect(1, 100.0, strictly=True)
     assert released(lanes, 100.0, linger=True) == []
+
+
+@pytest.mark.parametrize("linger", [False, True])
+def test_however_a_backlog_is_fetched_each_release_is_later_than_the_last(linger, monkeypatch):
+    """Ties too: a key's rows are sorted within a release, so one millisecond must not span two."""
+    monkeypatch.setattr("consumers.lanes.HELD_BYTES", 3 * 20 * MESSAGE_OVERHEAD_BYTES)
+    for seed in range(200):
+        chance = random.Random(seed)
+        stamps = [[], [], []]
+        for number in range(300):
+            stamps[chance.choice([0, 0, 0, 1, 2])].append(number // 8)
+        unfetched = [messages([b""] * len(own), stamps=own) for own in stamps]
+        lanes, latest = [lane([], end=len(own)) for own in stamps], -1
+        while any(each.position < each.end for each in lanes):
+            for each, own in zip(lanes, unfetched, strict=True):
+                if fetch := own[each.fetched :][: chance.choice([0, 0, 5, 60])]:
+                    each.receive(fetch, 0.0)
+            if batch := [stamp for run in released(lanes, linger=linger) for stamp in run]:
+                assert min(batch) > latest, seed
+                latest = max(batch)
 
 
 def test_a_tick_needs_a_fresh_answer_and_everything_read_up_to_it():
