@@ -34,6 +34,7 @@ _READING = {
     "enable.partition.eof": True,
     "fetch.wait.max.ms": 10,
     "queued.max.messages.kbytes": 8 << 10,  # several shards restore at once
+    "queued.min.messages": 10_000,  # a small record takes ten times its size in the client
 }
 _UNSETTLED = {"isolation.level": "read_uncommitted"}
 _PASSING = {

@@ -56,6 +56,7 @@ class Routing(Stage[dict[Partition, Lane]]):
         self._gathering_since: float | None = None
         # The lanes' clock. It runs only while we wait for them, so our own delays cost no patience.
         self._listened = 0.0
+        self._fetched_at = 0.0
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, Bookmark] = {}
         self._outbox = Outbox(context.layout.record_bytes)
@@ -150,9 +151,12 @@ class Routing(Stage[dict[Partition, Lane]]):
         return True
 
     def _fetch(self) -> int:
-        began, seconds = time.monotonic(), self.worker.commit_seconds
+        # Readings also gathered while the last batch was being routed and committed.
+        began, period = time.monotonic(), self.worker.commit_seconds
+        seconds = max(self._fetched_at + period - began, period / 4)
         messages = self.reader.consume(BATCH_RECORDS, seconds)
-        self._listened = now = self._listened + min(time.monotonic() - began, seconds)
+        self._fetched_at = time.monotonic()
+        self._listened = now = self._listened + min(self._fetched_at - began, seconds)
         for partition, run, following in self.sort(messages):
             if run:
                 self._lanes[partition].receive(run, now)

@@ -108,7 +108,7 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
         Meta(description="The least that the worker logs."),
     ] = "info"
     connect_seconds: Annotated[
-        float, Meta(gt=0, description="How long a command waits for Kafka when it starts.")
+        float, Meta(gt=0, description="How long a command waits for Kafka, or reset for a worker.")
     ] = 10.0
     kafka: Annotated[
         dict[str, str | int | float | bool],
