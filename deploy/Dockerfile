@@ -6,6 +6,7 @@ ENV NUMBA_CACHE_DIR=/opt/oddwatch/kernels
 ENV PATH=/opt/oddwatch/bin:$PATH
 
 FROM base AS build
+RUN apt-get update && apt-get install -y --no-install-recommends binutils
 WORKDIR /source
 COPY . .
 RUN sh deploy/install.sh /opt/oddwatch

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import pyarrow.parquet
 import pytest
 
 from tests.broker import free_port
@@ -74,7 +75,8 @@ def test_the_images_install_works_read_only_and_compiles_nothing(bootstrap, tmp_
     program = [*locked(installed), installed / "bin/oddwatch"]
     variables["NUMBA_DUMP_BYTECODE"] = "1"  # of whatever is compiled
     (tmp_path / "pump.csv").write_text("flow\n" + "1\n2\n4\n" * 100)
-    replay = [*program, "replay", "pump.csv", "--report", "report.html"]
+    pyarrow.parquet.write_table(pyarrow.table({"flow": [1.0, 2, 4]}), tmp_path / "fan.parquet")
+    replay = [*program, "replay", "pump.csv", "fan.parquet", "--report", "a.html", "--scores", "s"]
     replayed = subprocess.check_output(replay, cwd=tmp_path, env=variables, text=True)
     with Deployment(bootstrap, tmp_path) as deployment:
         name = deployment.input
