@@ -1,6 +1,6 @@
 """python -m benchmarks.lrkde
 
-The default LRKDE against its targets. It takes about a minute.
+The default LRKDE against its targets. It takes about three minutes.
 """
 
 import time
@@ -13,7 +13,7 @@ from benchmarks.lrkde.contenders import BY_WEIGHT, CONTENDERS, ISJ, OURS, PUBLIS
 from benchmarks.tables import header, row
 from oddwatch import LRKDE, Detector
 
-SEEDS = range(10)
+SEEDS, UNIT_SEEDS = range(10), range(1000, 1030)
 
 
 def fitted(values, times=None, window=None):
@@ -59,16 +59,28 @@ def against_the_paper():
             row(rival, name, f"{error:.2f}", f"{1 / upkeep:.0f}×", f"{memory:.2f}")
 
 
+def move(values, window, scale, shift):
+    """The most by which other units change the density, as a share of its peak."""
+    times, queries = np.arange(len(values)), data.queries(values)
+    density = fitted(values, times, window).pdf(queries)
+    moved = fitted(values * scale + shift, times, window).pdf(queries * scale + shift)
+    return abs(moved * scale - density).max() / density.max()
+
+
 def units():
-    header("Units", "Largest move, of the peak", "Streams over 0.1%")
-    streams = [data.draw(name, seed).values for name in data.SYNTHETIC for seed in SEEDS]
-    densities = [fitted(values).pdf(data.queries(values)) for values in streams]
-    for label, scale, shift in (("× 10⁻⁶", 1e-6, 0), ("× 10⁶", 1e6, 0), ("+ 10⁹", 1, 1e9)):
-        moves = []
-        for values, density in zip(streams, densities, strict=True):
-            moved = fitted(values * scale + shift).pdf(data.queries(values) * scale + shift)
-            moves.append(abs(moved * scale - density).max() / density.max())
-        row(label, f"{max(moves):.4%}", f"{sum(m > 1e-3 for m in moves)} of {len(moves)}")
+    changes = {"× 10⁻⁶": (1e-6, 0), "× 10⁶": (1e6, 0), "+ 10⁹": (1, 1e9)}
+    streams = [data.draw(name, seed).values for name in data.SYNTHETIC for seed in UNIT_SEEDS]
+    header(f"Streams of {len(streams)} that move by over 0.1% (the most)", *changes)
+    for label, window, decimals in (
+        ("No window", None, None),
+        ("No window, two decimals", None, 2),
+        ("Window of 8,000", 8000, None),
+        ("Window of 2,000, two decimals", 2000, 2),
+        ("Window of 500", 500, None),
+    ):
+        given = [values.round(decimals) if decimals else values for values in streams]
+        moves = np.array([[move(v, window, *change) for v in given] for change in changes.values()])
+        row(label, *(f"{(each > 1e-3).sum()} ({each.max():.2%})" for each in moves))
 
 
 def staleness():
