@@ -4,13 +4,18 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import uuid
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from consumers import clients
+from consumers.settings import WorkerSettings
 from oddwatch import Detector
+from oddwatch.tail import read_events
 from oddwatch.terminal import describe
 from tests.broker import free_port
 from tests.commands import COMMAND, ROOT, events_in, oddwatch
@@ -150,3 +155,21 @@ def test_tail_waits_for_the_topic_shows_committed_events_and_stops_cleanly(boots
     assert output == describe(event) + "\n"
     assert errors.count("not an event") == 1
     assert oddwatch(*arguments, "--no-follow", "--new")[0] == ""
+
+
+def test_tail_merges_partitions_by_time_and_keeps_each_ones_order(event, monkeypatch):
+    sent = [(0, "02"), (0, "04"), (0, "01"), (1, "03"), (1, "05")]
+    messages = [
+        Mock(
+            error=lambda: None,
+            partition=lambda n=number: n,
+            value=json.dumps(event | {"time": time}).encode,
+        )
+        for number, time in sent
+    ]
+    consumer = Mock(consume=lambda *_: messages)
+    monkeypatch.setattr(clients, "connect", Mock())
+    monkeypatch.setattr(clients, "consumer", lambda *_: consumer)
+    monkeypatch.setattr("oddwatch.tail._partitions", lambda *_: ({0, 1}, False))
+    batch = next(read_events(WorkerSettings(), threading.Event()))
+    assert [each["time"] for each in batch] == ["02", "03", "04", "01", "05"]
