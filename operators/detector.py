@@ -13,7 +13,7 @@ from operators import behaviours, events, inspection, pipeline, state, summaries
 from operators.events import Event
 from operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
 from operators.inputs import as_readings
-from operators.readings import Readings
+from operators.readings import OWNER_MARK, Readings
 from operators.rules import Rulebook
 from operators.settings import DetectionSettings
 from operators.spelling import check_names, kinds_of
@@ -199,6 +199,10 @@ class Detector:
     def fields(self, key: str) -> list[str]:
         return self._table.fields(self.slot(key))
 
+    def given_fields(self, key: str) -> list[str]:
+        """The same fields as readings name them, which may be with their device."""
+        return list(map(self._table.given_name, self._table.series_of[self.slot(key)]))
+
     def slot(self, key: str) -> int:
         """A small number that stands for a key until it is forgotten."""
         return self._table.slot_of[key]
@@ -213,7 +217,7 @@ class Detector:
         """All that is known of a key, as versioned bytes."""
         table, slot = self._table, self.slot(key)
         records = [table.series.raw(series).data for series in table.series_of[slot]]
-        own, fields = table.keys.raw(slot).data, self.fields(key)
+        own, fields = table.keys.raw(slot).data, self.given_fields(key)
         group = table.group(slot)[: len(fields) - 1].view(np.uint8).data
         return state.pack(state.KeyState(state.STATE_VERSION, key, fields, own, group, records))
 
@@ -307,9 +311,10 @@ class Detector:
         for row, slot, series, status, incident, now in raw:
             field = None if series == NO_SERIES else self._table.series.names[series]
             fields = self._table.fields(slot) if field is None else []
-            found.append(
-                (row, events.build(self.key_at(slot), field, fields, status, incident, now))
-            )
+            event = events.build(self.key_at(slot), field, fields, status, incident, now)
+            if field and (device := self._table.given_name(series).partition(OWNER_MARK)[2]):
+                event["device"] = device
+            found.append((row, event))
         return found
 
     def _refusal(self, cause: int) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+OWNER_MARK = "@@"  # `value@@p7` is the field `value` of one of the devices that share a key
+
 
 @dataclass(slots=True)
 class Readings:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from operators.incidents import MAX_FIELDS
 from operators.jit import kernel
 from operators.keys import GROUP
-from operators.readings import Readings
+from operators.readings import OWNER_MARK, Readings
 from operators.rules import Rulebook
 from operators.state import KEY, SERIES
 
@@ -134,6 +134,7 @@ class Table:
         self.slot_of: dict[str, int] = {}
         self.series_of: dict[int, list[int]] = {}
         self.rulebook = rulebook
+        self._given_names: dict[int, str] = {}  # of the series that go by another
 
     def add_key(self, key: str) -> int:
         slot = self.slot_of[key] = self.keys.take(key)
@@ -144,8 +145,11 @@ class Table:
     def add_series(self, key: str, field: str) -> int:
         key_slot = self.slot_of[key]
         siblings = self.series_of[key_slot]
-        slot = self.series.take(field)
-        rule = self.rulebook.find(key, field)
+        name = self._name_for(key_slot, field)
+        slot = self.series.take(name)
+        if name != field:
+            self._given_names[slot] = field
+        rule = self.rulebook.find(key, name)
         self.series.index[slot] = (_hash(field), FREE, key_slot, rule, len(siblings), False)
         if siblings:
             self.series.index["next"][siblings[-1]] = slot
@@ -157,10 +161,21 @@ class Table:
         self.keys.index["fields"][key_slot] = len(siblings)
         return slot
 
+    def _name_for(self, key_slot: int, field: str) -> str:
+        """Most keys have one device, so the first to send a field has it under its plain name."""
+        plain, _, owner = field.partition(OWNER_MARK)
+        taken = (owner or self._given_names) and plain in self.fields(key_slot)
+        return plain + OWNER_MARK + owner if taken else plain if owner else field
+
+    def given_name(self, slot: int) -> str:
+        """A series' field, as readings name it."""
+        return self._given_names.get(slot) or str(self.series.names[slot])
+
     def remove(self, key: str) -> None:
         key_slot = self.slot_of.pop(key)
         for slot in self.series_of.pop(key_slot):
             self.series.release(slot)
+            self._given_names.pop(slot, None)
         if group := int(self.keys.index["group"][key_slot]):
             self.groups.release(group)
         self.keys.release(key_slot)

@@ -5,9 +5,8 @@ What it has seen is lost in a restart, so it only advises, and never decides how
 
 from collections import defaultdict
 
-from consumers.formats.names import OWNER_MARK
 from consumers.formats.table import Decoded, quote
-from operators.readings import Readings
+from operators.readings import OWNER_MARK, Readings
 
 MANY_KEYS = 1000
 _FEW = 20

@@ -12,7 +12,7 @@ from consumers.formats.settings import ORIGIN_KEY, ReadingSettings
 KEY_NAMES = ("sensor", "sensor_id", "device", "device_id", "key", "id")
 VAGUE_RANK = KEY_NAMES.index("key")  # from here on, a name may be a message's and not a sensor's
 TIME_NAMES = ("time", "timestamp", "ts", "datetime")
-OWNER_MARK = "@"  # `value@p7` is the field `value` of one of the devices that share a key
+METRIC_MARK = "@"  # `avg@temp` is the field `avg` of the metric `temp`. OWNER_MARK starts with it
 
 
 class Role(Enum):
@@ -131,7 +131,7 @@ class Names:
 
     def _hint(self, word: str) -> Hint:
         *path, leaf = word.split(".")
-        if path == ["value"] or OWNER_MARK in word[1:]:
+        if path == ["value"] or METRIC_MARK in word[1:]:
             return Hint.NONE
         if path and not self.settings.key:
             if rank := self._keys.get(leaf, -1) + 1:
@@ -162,4 +162,4 @@ def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
     """Only `*` is special, since names hold brackets: `flow [l/s]`. A path covers its children."""
     choices = (".*".join(map(re.escape, pattern.strip().split("*"))) for pattern in patterns)
     any_choice = "|".join(choices) or "(?!)"
-    return re.compile(rf"(?:{any_choice})(?:[.{OWNER_MARK}].*)?", re.IGNORECASE | re.DOTALL)
+    return re.compile(rf"(?:{any_choice})(?:[.{METRIC_MARK}].*)?", re.IGNORECASE | re.DOTALL)

@@ -9,15 +9,24 @@ import numpy as np
 from consumers.formats.cells import numbers, texts
 from consumers.formats.keys import join, tag_name
 from consumers.formats.limits import MAX_NAME_CHARACTERS
-from consumers.formats.names import OWNER_MARK, Hint, Label, Names
+from consumers.formats.names import METRIC_MARK, Hint, Label, Names
 from consumers.formats.table import Column, Table
-from operators.readings import Readings
+from operators.readings import OWNER_MARK, Readings
 
 
 def find_owners(table: Table, keys: list[str], names: Names) -> list[str] | None:
-    """For each row, the names that its own key leaves out. None if there are none at all."""
+    """For each row, an ending for its fields with the names that its own key leaves out, if any."""
+    endings = None
+    for mark, columns in zip((METRIC_MARK, OWNER_MARK), _naming_columns(table, names), strict=True):
+        if found := _joined(table, keys, columns, names):
+            pairs = zip(endings or [""] * len(found), found, strict=True)
+            endings = [before + mark + own if own else before for before, own in pairs]
+    return endings
+
+
+def _joined(table: Table, keys: list[str], columns: list[Column], names: Names) -> list[str] | None:
     found: list[tuple[str, ...]] = []
-    for column in _naming_columns(table, names):
+    for column in columns:
         cells = texts(column)
         tag, is_label = tag_name(column, names), names.use(column.name).label
         if not cells or (cells == keys and not is_label):
@@ -39,7 +48,7 @@ def with_owners(table: Table, readings: Readings, owners: list[str]) -> Readings
     code_of = {owner: code for code, owner in enumerate(dict.fromkeys(owners))}
     codes = np.fromiter(map(code_of.__getitem__, owners), np.int64, len(owners))
     rows = np.repeat(np.arange(len(owners)), np.diff(readings.starts))
-    plain, marks = readings.field_names, [owner and OWNER_MARK + owner for owner in code_of]
+    plain, marks = readings.field_names, list(code_of)
     pairs, fields = np.unique(codes[rows] * len(plain) + readings.fields, return_inverse=True)
     names = [plain[pair % len(plain)] + marks[pair // len(plain)] for pair in pairs.tolist()]
     long = np.fromiter(map(len, names), np.int64, len(names)) > MAX_NAME_CHARACTERS
@@ -49,8 +58,8 @@ def with_owners(table: Table, readings: Readings, owners: list[str]) -> Readings
     return readings
 
 
-def _naming_columns(table: Table, names: Names) -> list[Column]:
-    """Tags count beside a value, as in a metric. A `metric` counts where it has none to name."""
+def _naming_columns(table: Table, names: Names) -> tuple[list[Column], list[Column]]:
+    """Metrics, where they have no value to name; and devices, with the tags beside a value."""
     uses = [(c, names.use(c.name)) for c in sorted(table.columns, key=lambda c: c.name)]
     found = [column for column, use in uses if use.lasting]
     tags = [column for column, use in uses if use.hint is Hint.TAG]
@@ -61,8 +70,8 @@ def _naming_columns(table: Table, names: Names) -> list[Column]:
             valued[column.rows] |= use.value > 0
         found += [column.where(valued[column.rows]) for column in tags]
         valued[list(table.wrappers.values())] = True  # its items have a copy of its labels
-        found += [_words(column.where(~valued[column.rows])) for column in metrics]
-    return found
+        metrics = [_words(column.where(~valued[column.rows])) for column in metrics]
+    return metrics, found
 
 
 def _words(column: Column) -> Column:

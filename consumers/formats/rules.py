@@ -8,12 +8,12 @@ from consumers.formats import keys as keying
 from consumers.formats.cells import convert_each, numbers, reading, switch
 from consumers.formats.limits import MAX_FIELDS, MAX_KEY_CHARACTERS, MAX_READINGS
 from consumers.formats.named_values import widen
-from consumers.formats.names import OWNER_MARK, Hint, Names, Role
+from consumers.formats.names import Hint, Names, Role
 from consumers.formats.owners import find_owners, with_owners
 from consumers.formats.settings import ReadingSettings
 from consumers.formats.table import Column, Decoded, Floats, Indexes, Origin, Reject, Table, quote
 from consumers.formats.times import TimeReader
-from operators.readings import Readings
+from operators.readings import OWNER_MARK, Readings
 
 _NO_VALUES = "No watched field holds a number. See the settings `fields`, `batch` and `unpack`."
 

@@ -68,6 +68,8 @@ class Record:
         """Take what a detector has learned, and let go of it."""
         for name, key in self._live.pop(detector, {}).items():
             key.inspection = msgspec.msgpack.encode(detector.inspect(name))
+            numbers = map(key.series.__getitem__, detector.given_fields(name))
+            key.series = dict(zip(detector.fields(name), numbers, strict=True))
             self.keys.append(key)
 
     def close_all(self) -> None:

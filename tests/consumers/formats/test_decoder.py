@@ -32,11 +32,11 @@ def test_the_key_is_the_first_usual_name_that_has_a_value():
 @pytest.mark.parametrize(
     ("others", "field"),
     [
-        ({"device": "p7"}, "value@p7"),
-        ({"deviceId": 7, "sensor_id": "a/b"}, "value@7/a%2Fb"),
-        ({"dev": {"id": 7}}, "value@7"),
-        ({"tags": {"room": "A"}}, "value@room=A"),
-        ({"device": "p7", "metric": "inlet"}, "inlet@p7"),
+        ({"device": "p7"}, "value@@p7"),
+        ({"deviceId": 7, "sensor_id": "a/b"}, "value@@7/a%2Fb"),
+        ({"dev": {"id": 7}}, "value@@7"),
+        ({"tags": {"room": "A"}}, "value@@room=A"),
+        ({"device": "p7", "metric": "inlet"}, "inlet@@p7"),
         ({"device": "temp", "device_id": None}, "value"),
         ({"id": "m-1", "key": 5, "gateway": "gw1", "data": {"id": "m-1"}}, "value"),
     ],
@@ -47,7 +47,7 @@ def test_what_else_names_the_device_keeps_series_apart_under_the_usual_key(other
 
 def test_items_belong_to_their_wrappers_device():
     record = {"sensor": "temp", "device": "p7", "values": [{"v": 2}]}
-    assert read(record, fields=("v",)) == ("temp", NOW, [("v@p7", 2)])
+    assert read(record, fields=("v",)) == ("temp", NOW, [("v@@p7", 2)])
 
 
 def test_a_key_that_was_asked_for_leaves_the_fields_names_alone():

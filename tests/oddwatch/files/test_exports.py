@@ -102,7 +102,7 @@ def test_ids_that_never_repeat_are_refused_before_any_is_modelled(tmp_path, monk
 def test_devices_that_share_a_sensors_name_have_series_of_their_own(tmp_path):
     (path := tmp_path / "a.csv").write_text("time,Device,Sensor,value\n1,7,temp,2\n1,8,temp,3\n")
     rows, reader = read_file(path)
-    assert rows == [("temp", 1, [("value@7", 2)]), ("temp", 1, [("value@8", 3)])]
+    assert rows == [("temp", 1, [("value@@7", 2)]), ("temp", 1, [("value@@8", 3)])]
     assert 'key = ["device", "sensor"]' in reader.remarks()[0]
 
 

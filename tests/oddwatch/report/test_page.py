@@ -157,3 +157,12 @@ def test_files_that_could_be_read_are_reported_though_another_fails(tmp_path):
     empty.touch()
     oddwatch("replay", good, empty, "--report", tmp_path / "report.html", status=1)
     assert [key["name"] for key in contents(tmp_path / "report.html")["overview"]["keys"]] == ["a"]
+
+
+def test_each_device_under_one_key_is_drawn(tmp_path):
+    rows = [{"sensor": "temp", "device": f"p{n}", "time": 1e9, "value": n} for n in (7, 8)]
+    oddwatch("replay", plant.write(tmp_path / "a.jsonl", rows), "--report", tmp_path / "a.html")
+    drawn = {
+        s["field"]: s["points"]["most"] for s in contents(tmp_path / "a.html")["key-0"]["series"]
+    }
+    assert drawn == {"value": [7], "value@@p8": [8]}
