@@ -51,9 +51,7 @@ def _outlier(finding: Finding) -> str:
         more = "more" if finding.measure > finding.usual else "less"
         return f"readings vary far {more} than usual: by about {measure}, against {usual}"
     if finding.view == views.SHAPE:
-        return (
-            f"the recent shape, ending at {value}, is unlike any that has followed the one before"
-        )
+        return f"the last readings, ending at {value}, have a shape that this series has not shown"
     if finding.view == views.ORDER:
         before, after, usual = _numbers(finding.measure, finding.value, finding.usual)
         return f"went from {before} to {after}; from there it usually goes to about {usual}"

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from operators.jit import Record, step
+from operators.readings import OWNER_MARK
 from operators.settings import DetectionSettings, Mute, Selection, Weekday, seconds
 
 DAY = 86400.0
@@ -73,7 +74,9 @@ class Rulebook:
         def matches(selection: Selection) -> bool:
             if field is None:
                 return selection.field == "*" and fnmatchcase(key, selection.key)
-            return fnmatchcase(key, selection.key) and fnmatchcase(field, selection.field)
+            names = (field, field.partition(OWNER_MARK)[0])
+            named = any(fnmatchcase(name, selection.field) for name in names)
+            return named and fnmatchcase(key, selection.key)
 
         chosen = (
             tuple(map(matches, self.settings.overrides)),
@@ -133,8 +136,12 @@ def threshold(rule: Record, cadence: float) -> float:
 
 @step
 def pace(cadence: float) -> float:
-    """The nats by which a month's rarest reading is rarer than at one every five minutes."""
-    return math.log(max(300 / max(cadence, 1e-3), 1.0))
+    """The nats by which a month's rarest reading is rarer than at one every five minutes.
+
+    A slower series gets half of the difference, since its ranges rest on fewer readings.
+    """
+    nats = math.log(300 / max(cadence, 1e-3))
+    return nats if nats > 0 else nats / 2
 
 
 @step

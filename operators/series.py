@@ -11,7 +11,18 @@ from operators.clocks import JUMP_CADENCES, LATE, advance
 from operators.incidents import DRIFT, NONE, STUCK, TRANSITION, VALUE
 from operators.jit import Record, step
 from operators.rules import DAY, MUTED, WATCHED, is_wanted, pace, threshold, window_seconds
-from operators.views import LEVEL, RATE, SHAPE, SPREAD, chance, findings, forecast, model, scoring
+from operators.views import (
+    LEVEL,
+    RATE,
+    SHAPE,
+    SPREAD,
+    chance,
+    findings,
+    forecast,
+    model,
+    scoring,
+    timetable,
+)
 
 LARGEST = 1e100  # readings are held within this, so that squares do not overflow
 BRIEF = 16  # readings
@@ -19,10 +30,14 @@ MARGINAL = 0.3  # ranges; a brief incident that went no further was probably jus
 MARGINAL_SQUARE = 64.0
 HABIT = 12.0  # incidents lately, beyond which they are how the series behaves
 HABIT_READINGS = 10_000
+# A young series shows a habit in fewer: this many, and one more for so many ordinary readings.
+YOUNG_HABIT = 2.0
+READINGS_AN_INCIDENT = 400.0
+DRIFT_HABIT = 2.0  # the incidents that a lasting change counts for, besides its own
 TAUGHT_READINGS = 8  # of each incident that is learned from
 YOUNG_READINGS = 400
 YOUNG_DAYS = 3.0
-SAME_SPREAD = 1.5  # a ratio
+SAME_SPREAD = 1.3  # a ratio
 
 
 @step
@@ -42,6 +57,12 @@ def _is_schedule(series: Record) -> bool:
 
 
 @step
+def _is_habit(series: Record) -> bool:
+    young = YOUNG_HABIT + series["views"]["count"] / READINGS_AN_INCIDENT
+    return series["habit"] > min(HABIT, young)
+
+
+@step
 def _learns_extremes(series: Record, rule: Record) -> bool:
     """Whether the incident in hand looks more like the series' nature than like a fault."""
     seen, incident = series["views"], series["incident"]
@@ -49,7 +70,7 @@ def _learns_extremes(series: Record, rule: Record) -> bool:
         return False
     marginal = seen["peak_margin"] < MARGINAL and seen["peak_square"] < MARGINAL_SQUARE
     marginal = marginal and incident["readings"] <= BRIEF
-    return marginal or model.is_wild(seen) or _is_schedule(series) or series["habit"] > HABIT
+    return marginal or model.is_wild(seen) or _is_schedule(series) or _is_habit(series)
 
 
 @step
@@ -67,7 +88,8 @@ def _announce_drift(series: Record, outbox: Record, view: int, was: float, now_i
 def _accept(series: Record, outbox: Record) -> None:
     """End an incident that will not end by itself, and move the model."""
     seen, change = series["views"], series["change"]
-    level, offset, usual = seen["forecast"]["level"], change["offset"], change["usual_movement"]
+    level = seen["forecast"]["level"] + seen["forecast"]["shift"]
+    offset, usual = change["offset"], change["usual_movement"]
     widening = change["movement"] / usual if usual > 0 else 1.0
     same_spread = 1 / SAME_SPREAD < widening < SAME_SPREAD
     cyclic = forecast.has_daily_cycle(seen["forecast"])
@@ -81,6 +103,7 @@ def _accept(series: Record, outbox: Record) -> None:
     else:
         _announce_drift(series, outbox, SPREAD, usual, change["movement"])
         offset = 0.0  # it is within the noise
+    series["habit"] += DRIFT_HABIT
     model.accept(seen, offset, max(widening, 1.0), same_spread)
 
 
@@ -116,7 +139,7 @@ def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: R
     if is_stuck:
         now["score"] = series["score"] = max(now["score"], limit)
     if kind == STUCK:
-        now["measure"], now["usual"] = series["runs"]["run"], series["runs"]["longest"]
+        now["measure"], now["usual"] = series["runs"]["run"], stuck.longest(series["runs"])
     if in_incident and ((incident["hidden"] and wanted) or kind == STUCK != incident["kind"]):
         incidents.end(incident, outbox)
     if incident["kind"] == NONE:
@@ -141,6 +164,7 @@ def _learn(series: Record, rule: Record, in_order: bool, limit: float, outbox: R
     if in_incident and in_order:
         teachable = _learns_extremes(series, rule)
         ordinary = teachable and incident["readings"] > BRIEF and _is_schedule(series)
+        ordinary |= teachable and _is_habit(series) and model.has_been_here(seen)
         taught = ordinary or (teachable and incident["readings"] <= TAUGHT_READINGS)
         model.pass_over(seen, teachable)
         readings = incident["readings"] + incident["lulls"]
@@ -200,7 +224,8 @@ def watch(
     is_stuck = incident["kind"] == STUCK
     if in_order:
         series["scored"], series["scored_time"] = True, time
-        is_stuck = stuck.is_stuck(series["runs"], value, limit) and model.is_ready(seen)
+        habitual = series["daily"] or _is_habit(series)
+        is_stuck = stuck.is_stuck(series["runs"], value, limit, habitual) and model.is_ready(seen)
     if incident["kind"] == STUCK and not is_stuck:
         # The jump with which a sensor comes back belongs to the same fault.
         series["score"] = 0.0
@@ -209,8 +234,14 @@ def watch(
         incidents.end(incident, outbox)
         return
 
-    outlier = muted == WATCHED and _judge(series, rule, limit, is_stuck, outbox)
     frozen = _is_frozen(series, rule)
+    if in_order and not frozen:
+        timetable.learn(seen["timetable"], abs(seen["x"] - seen["last"]), seen["noise"])
+    if seen["on_time"] and not is_stuck:
+        model.skip_edge(seen, not frozen)
+        return
+
+    outlier = muted == WATCHED and _judge(series, rule, limit, is_stuck, outbox)
     if not frozen:
         _learn(series, rule, in_order, limit if muted == WATCHED else math.inf, outbox)
     if in_order:

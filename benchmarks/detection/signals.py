@@ -11,8 +11,8 @@ Family = Callable[[np.random.Generator, Array], Array]
 DAY = 86400.0
 
 
-def _autoregressive(rng: np.random.Generator, times: Array) -> Array:
-    memory = rng.choice([0.7, 0.9, 0.95])
+def _autoregressive(rng: np.random.Generator, times: Array, memory: float = 0.0) -> Array:
+    memory = memory or rng.choice([0.7, 0.9, 0.95])
     steps = rng.normal(0, np.sqrt(1 - memory**2), len(times))
     return np.fromiter(accumulate(steps.tolist(), lambda x, e: memory * x + e), np.float64)
 
@@ -22,7 +22,7 @@ def _noise(rng: np.random.Generator, times: Array) -> Array:
 
 
 def _daily(rng: np.random.Generator, times: Array) -> Array:
-    return rng.choice([3, 10, 30]) * np.sin(2 * np.pi * times / DAY) + _noise(rng, times)
+    return rng.choice([3, 10, 30]) * _sun(times) + _noise(rng, times)
 
 
 def _counter(rng: np.random.Generator, times: Array) -> Array:
@@ -41,6 +41,50 @@ def _on_off(rng: np.random.Generator, times: Array) -> Array:
     return np.cumsum(rng.random(len(times)) < rng.choice([0.01, 0.1])) % 2.0
 
 
+def _sun(times: Array) -> Array:
+    return np.sin(2 * np.pi * times / DAY)
+
+
+def _solar(rng: np.random.Generator, times: Array) -> Array:
+    clear = 1 - 0.6 / (1 + np.exp(-2 * _autoregressive(rng, times, 0.95)))
+    return np.round(1000 * np.maximum(_sun(times), 0) * clear, 1)
+
+
+def _timer(rng: np.random.Generator, times: Array) -> Array:
+    """On for some hours each day, from any minute, give or take a few."""
+    days = ((times - times[0]) // DAY).astype(int)
+    late = rng.normal(0, rng.choice([0, 300]), days[-1] + 1)[days]
+    on = (times - late - rng.uniform(0, DAY)) % DAY < rng.uniform(2, 12) * 3600
+    return rng.choice([15, 100]) * on + _noise(rng, times)
+
+
+def _nightly_job(rng: np.random.Generator, times: Array) -> Array:
+    running = (times - rng.uniform(0, DAY)) % DAY < rng.choice([300, 1200])
+    return _noise(rng, times) + running * rng.normal(40, 4, len(times))
+
+
+def _stays(rng: np.random.Generator, readings: int, means: tuple[float, float]) -> Array:
+    """0 and 1 in turn, each for a random while."""
+    stays = rng.geometric(1 / np.resize(means, readings // 10))
+    return np.searchsorted(stays.cumsum(), np.arange(readings)) % 2.0
+
+
+def _bursts(rng: np.random.Generator, times: Array) -> Array:
+    busy = _stays(rng, len(times), (rng.choice([100, 300]), 8))
+    return rng.lognormal(0, 0.3, len(times)) * (1 + busy * rng.choice([20, 1e4]))
+
+
+def _pump(rng: np.random.Generator, times: Array) -> Array:
+    return _stays(rng, len(times), (60, 200)) * rng.normal(50, 1, len(times))
+
+
+def _sawtooth(rng: np.random.Generator, times: Array) -> Array:
+    """A thermostat: it cools slowly, and heats five times as fast."""
+    speeds = (1 + 0.1 * _autoregressive(rng, times, 0.99)) / rng.uniform(20, 200)
+    phase = speeds.cumsum() % 1
+    return 30 * np.minimum(6 * phase, 1.2 * (1 - phase)) + _noise(rng, times)
+
+
 # The families of the targets. The noise has a deviation of 1 wherever that has a meaning.
 TEXTBOOK: dict[str, Family] = {
     "normal": lambda rng, times: 50 + _noise(rng, times),
@@ -55,12 +99,24 @@ AWKWARD: dict[str, Family] = {
     "Student t, 3": lambda rng, times: rng.standard_t(3, len(times)),
     "machine cycle": lambda rng, times: 10 * np.sin(np.arange(len(times)) / 6) + _noise(rng, times),
     "office hours": _office,
-    "louder by day": lambda rng, times: _noise(rng, times) * (2 + np.sin(2 * np.pi * times / DAY)),
+    "louder by day": lambda rng, times: _noise(rng, times) * (2 + _sun(times)),
     "rounded": lambda rng, times: np.round(rng.choice([0.25, 0.6]) * _autoregressive(rng, times)),
     "on/off": _on_off,
     "mostly zero": lambda rng, times: (
         (rng.random(len(times)) < 0.02) * rng.exponential(size=len(times))
     ),
+    "solar panel": _solar,
+    "solar meter": lambda rng, times: _solar(rng, times).cumsum(),
+    "timer": _timer,
+    "nightly job": _nightly_job,
+    "idle, with bursts": _bursts,
+    "pump that rests": _pump,
+    "thermostat": _sawtooth,
+    "daily counts": lambda rng, times: (
+        rng.poisson(rng.choice([5, 200]) * (1.1 + _sun(times))) * 1.0
+    ),
+    "noisy wander": lambda rng, times: _noise(rng, times) + 0.05 * _noise(rng, times).cumsum(),
+    "trend": lambda rng, times: _noise(rng, times) + 0.005 * np.arange(len(times)),
 }
 
 
@@ -99,8 +155,12 @@ def regimes(rng: np.random.Generator, cycles: int, swapped: int) -> tuple[Array,
     return values + rng.normal(0, 0.5, len(values)), int(stays[: swapped * len(levels) + 1].sum())
 
 
-def misshapen(rng: np.random.Generator) -> tuple[Array, int]:
-    """A smooth machine cycle that for a while runs at another speed, over the same range."""
+SHAPE_FAULTS = {"slower": 0.4, "faster": 2.0, "backwards": -1.0}
+
+
+def misshapen(rng: np.random.Generator, fault: str) -> tuple[Array, int]:
+    """A lopsided machine cycle that for a while runs at another speed, over the same range."""
     at, speeds = 3000, np.full(3300, 2 * np.pi / rng.uniform(20, 60))
-    speeds[at : at + FAULT_READINGS] *= rng.choice([0.4, 2.0])
-    return 10 * np.sin(np.cumsum(speeds)) + rng.normal(0, 0.5, len(speeds)), at
+    speeds[at : at + FAULT_READINGS] *= SHAPE_FAULTS[fault]
+    phases = np.cumsum(speeds)
+    return 10 * np.sin(phases) + 4 * np.sin(2 * phases) + rng.normal(0, 0.5, len(speeds)), at

@@ -52,9 +52,9 @@ def fault_delays(
             values, at = signals.regimes(rng, cycles=60, swapped=50)
             delays.append(_delay(detect(1.7e9 + cadence * np.arange(len(values)), values), at, 90))
         return np.array(delays)
-    if fault == "shape":
+    if fault in signals.SHAPE_FAULTS:
         for _ in range(4 * runs):
-            values, at = signals.misshapen(rng)
+            values, at = signals.misshapen(rng, fault)
             times = 1.7e9 + cadence * np.arange(len(values))
             delays.append(_delay(detect(times, values), at, FAULT_READINGS))
         return np.array(delays)

@@ -181,9 +181,7 @@ def learn(chance: Record, z: float, square: float) -> None:
 @step
 def is_unruly(chance: Record) -> bool:
     """Whether ordinary errors are far from independent, so that chance says little of them."""
-    return (
-        max(chance["run_power"][1], chance["burst_power"][1]) > UNRULY or chance["defied"] > DEFIED
-    )
+    return chance["burst_power"][1] > UNRULY or chance["defied"] > DEFIED
 
 
 @step

@@ -4,40 +4,43 @@ import numpy as np
 
 from operators.jit import Record, step
 
-MAX_BINS = 168
+DAY_BINS, DAY_BIN_SECONDS = 96, 900.0
+WEEK_BINS, WEEK_BIN_SECONDS = 168, 3600.0
 MEMORY_PERIODS = 8.0
 KNOWN_VISITS = 2
-FOUND = 0.8  # of the variance; a cycle that explains this changes what residuals mean
+STRONG = 0.5  # of the variance; a cycle that explains this changes what residuals mean
 MIN_EVIDENCE = 14.0  # the squared t-statistic below which a profile is taken for noise
 
-CYCLE = np.dtype(
-    [
-        ("ends", "f8"),  # the local time at which the current bin does
-        ("height", "f8"),  # of the profile in that bin, above its mean
-        ("slope", "f8"),
-        ("trust", "f8"),  # 0 to 1
-        ("weight", "f8"),  # the trust that the last forecast used
-        ("reweighed", "f8"),  # how far a change in it moved that forecast
-        ("swing", "f8"),  # what the profile says of the reading in hand
-        ("place", "f8"),  # of that reading in its bin, 0 to 1
-        ("usual_place", "f8"),
-        ("sum", "f8"),  # of this visit to the bin
-        ("readings", "f8"),
-        ("xy", "f8"),  # faded sums, for regressing the series on the profile
-        ("xx", "f8"),
-        ("yy", "f8"),
-        ("n", "f8"),
-        ("roughness", "f8"),  # the same, of squared changes in the error
-        ("error", "f8"),
-        ("departure", "f8"),
-        ("total", "f8"),  # of the profile, over the bins that have been visited
-        ("found", "i8"),
-        ("known", "i4"),
-        ("bin", "i4"),
-        ("visits", "u1", (MAX_BINS,)),
-        ("profile", "f8", (MAX_BINS,)),
-    ]
-)
+
+def cycle_dtype(bins: int) -> np.dtype[np.void]:
+    return np.dtype(
+        [
+            ("ends", "f8"),  # the local time at which the current bin does
+            ("height", "f8"),  # of the profile in that bin, above its mean
+            ("slope", "f8"),
+            ("trust", "f8"),  # 0 to 1
+            ("weight", "f8"),  # the trust that the last forecast used
+            ("reweighed", "f8"),  # how far a change in it moved that forecast
+            ("swing", "f8"),  # what the profile says of the reading in hand
+            ("place", "f8"),  # of that reading in its bin, 0 to 1
+            ("usual_place", "f8"),
+            ("sum", "f8"),  # of this visit to the bin
+            ("readings", "f8"),
+            ("xy", "f8"),  # faded sums, for regressing the series on the profile
+            ("xx", "f8"),
+            ("yy", "f8"),
+            ("n", "f8"),
+            ("roughness", "f8"),  # the same, of squared changes in the error
+            ("error", "f8"),
+            ("departure", "f8"),
+            ("total", "f8"),  # of the profile, over the bins that have been visited
+            ("found", "i8"),
+            ("known", "i4"),
+            ("bin", "i4"),
+            ("visits", "u1", (bins,)),
+            ("profile", "f8", (bins,)),
+        ]
+    )
 
 
 @step
@@ -120,15 +123,14 @@ def judge(cycle: Record, departure: float, keep: float) -> None:
 
 
 @step
-def explained(cycle: Record) -> float:
-    """The share of the variance that the profile accounts for."""
-    return cycle["trust"] * cycle["xy"] / cycle["yy"] if cycle["yy"] > 0 else 0.0
+def is_strong(cycle: Record) -> bool:
+    return cycle["trust"] * cycle["xy"] > STRONG * cycle["yy"]
 
 
 @step
 def newly_found(cycle: Record, cadence: float, trial_seconds: float) -> bool:
     tried = cycle["n"] > 24 and cycle["n"] * cadence > trial_seconds
-    if cycle["found"] or not tried or explained(cycle) < FOUND:
+    if cycle["found"] or not tried or not is_strong(cycle):
         return False
     cycle["found"] = True
     return True
@@ -137,7 +139,7 @@ def newly_found(cycle: Record, cadence: float, trial_seconds: float) -> bool:
 @step
 def lift(cycle: Record, offset: float) -> None:
     """Move the whole profile with a series that has changed its level."""
-    for at in range(MAX_BINS):
+    for at in range(len(cycle["visits"])):
         cycle["profile"][at] += offset if cycle["visits"][at] else 0.0
     cycle["total"] += offset * cycle["known"]
     cycle["sum"] = cycle["readings"] = 0.0
@@ -145,7 +147,7 @@ def lift(cycle: Record, offset: float) -> None:
 
 @step
 def clear(cycle: Record) -> None:
-    for at in range(MAX_BINS):
+    for at in range(len(cycle["visits"])):
         cycle["profile"][at], cycle["visits"][at] = 0.0, 0
     cycle["height"] = 0.0
     cycle["ends"] = cycle["trust"] = cycle["sum"] = cycle["readings"] = cycle["total"] = 0.0

@@ -11,6 +11,7 @@ from operators.jit import Record, step
 
 TAUGHT_SHARE = 0.9  # of the way to an incident's peak, so that the same peak is reported again
 TAUGHT_RANGES = 2.0  # at most, so that garbage cannot blind a series
+AGAIN = 1.25  # an incident that goes this much further than an earlier one is still like it
 DISTANCE_DISCOUNT = 4.0  # nats: the default limit is then about 1.5 times the highest distance
 DISTANCE_PACE = 0.7  # of the allowance for a fast series
 
@@ -24,6 +25,8 @@ EXTREMES = np.dtype(
         ("new_high", "f8"),
         ("waiting_low", "f8"),  # the block before
         ("waiting_high", "f8"),
+        ("recent_low", "f8"),  # since the last call of `renew`
+        ("recent_high", "f8"),
         ("past_above", "f8"),  # how far beyond the range incidents have been
         ("past_below", "f8"),
     ]
@@ -76,6 +79,8 @@ def learn(extremes: Record, value: float, wait: int, fade: float) -> None:
     extremes["centre"] += (value - centre) / min(extremes["count"], 2000)
     extremes["low"] += fade * (centre - extremes["low"])
     extremes["high"] += fade * (centre - extremes["high"])
+    extremes["recent_low"] = min(extremes["recent_low"], value)
+    extremes["recent_high"] = max(extremes["recent_high"], value)
     if wait == 0:
         extremes["low"], extremes["high"] = (
             min(extremes["low"], value),
@@ -91,18 +96,34 @@ def learn(extremes: Record, value: float, wait: int, fade: float) -> None:
 
 
 @step
-def teach(extremes: Record) -> None:
-    """Widen the range toward what has been noted."""
+def renew(extremes: Record, narrow: bool) -> None:
+    """Start a fresh range. With `narrow`, the one gathered since the last call takes over."""
+    if narrow and extremes["recent_low"] < extremes["recent_high"]:
+        extremes["low"], extremes["high"] = extremes["recent_low"], extremes["recent_high"]
+        extremes["centre"] = hold_near(extremes, extremes["centre"], 0.0)
+        extremes["past_above"] = extremes["past_below"] = 0.0
+    extremes["recent_low"], extremes["recent_high"] = math.inf, -math.inf
+
+
+@step
+def teach(extremes: Record, widen: bool) -> None:
+    """Remember how far what has been noted went. With `widen`, the range grows toward it."""
     most = TAUGHT_RANGES * (extremes["high"] - extremes["low"]) or math.inf
     above = max(extremes["new_high"], extremes["waiting_high"]) - extremes["high"]
     below = extremes["low"] - min(extremes["new_low"], extremes["waiting_low"])
     # What has happened twice is learned in full.
-    up = max(min(TAUGHT_SHARE * above, most), min(above, extremes["past_above"]), 0.0)
-    down = max(min(TAUGHT_SHARE * below, most), min(below, extremes["past_below"]), 0.0)
+    up = widen * max(min(TAUGHT_SHARE * above, most), min(above, extremes["past_above"]), 0.0)
+    down = widen * max(min(TAUGHT_SHARE * below, most), min(below, extremes["past_below"]), 0.0)
     extremes["high"] += up
     extremes["low"] -= down
     extremes["past_above"] = max(extremes["past_above"], above) - up
     extremes["past_below"] = max(extremes["past_below"], below) - down
+
+
+@step
+def is_within_past(extremes: Record, value: float) -> bool:
+    below, above = AGAIN * extremes["past_below"], AGAIN * extremes["past_above"]
+    return extremes["low"] - below <= value <= extremes["high"] + above
 
 
 @step
@@ -118,3 +139,5 @@ def move(extremes: Record, offset: float, widening: float) -> None:
     extremes["low"] = centre + offset + widening * (extremes["low"] - centre)
     extremes["high"] = centre + offset + widening * (extremes["high"] - centre)
     extremes["centre"] = centre + offset
+    extremes["past_above"] = max(extremes["past_above"] - offset, 0.0)
+    extremes["past_below"] = max(extremes["past_below"] + offset, 0.0)

@@ -3,60 +3,75 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from operators.jit import Record, step
+from operators.rules import DAY
 from operators.views import cycles
-from operators.views.cycles import CYCLE
+from operators.views.cycles import DAY_BIN_SECONDS, DAY_BINS, WEEK_BIN_SECONDS, WEEK_BINS
 
 LEVEL_READINGS = 500.0  # the level's memory, at the least
 LEVEL_SECONDS = 150_000.0  # and long enough not to follow the daily cycle
 FIT_READINGS = 2000.0
 REACH = 3.0  # root mean squares, beyond which a reading pulls a profile no harder
 FAST = 0.25  # the weight of the newest reading in the short mean
+SLOW = 1 / 32  # and in the long one
 MIN_EVIDENCE = 12.0  # n·R² below which the last readings are taken to say nothing of the next
+MIN_SLOW_EVIDENCE = 3.0  # the same for the long mean, which adds little noise if it is wrong
 WANDERING = 0.98  # the persistence of a series that does not come back to its level
+RIDGE = 1.001  # so that terms which move as one can still be solved for
+MEAN, LEAD, LONG, NEXT = range(4)  # the terms of the regression, and the residual that they predict
 
 FORECAST = np.dtype(
     [
         ("level", "f8"),
+        ("shift", "f8"),  # a step of the first day, which may yet prove to be part of a cycle
         ("count", "f8"),
         ("daily_part", "f8"),  # of the forecast for the reading in hand
         ("weekly_part", "f8"),
         ("moved", "f8"),  # their change since the reading before
         ("last", "f8"),  # residual: a reading less level and cycles
         ("mean", "f8"),  # short mean of residuals
+        ("slow", "f8"),  # and a long one
         ("carry", "f8"),  # the residual forecast as of the last reading that was no outlier
         ("persistence", "f8"),  # regression weights of `mean` and of `last - mean`
         ("momentum", "f8"),
+        ("inertia", "f8"),  # and of `slow`
         ("power", "f8"),  # recent mean square residual
-        ("sums", "f8", (7,)),
-        ("daily", CYCLE),
-        ("weekly", CYCLE),
+        ("fitted", "f8"),  # faded readings
+        ("sums", "f8", (4, 4)),  # of the terms' products
+        ("daily", cycles.cycle_dtype(DAY_BINS)),
+        ("weekly", cycles.cycle_dtype(WEEK_BINS)),
     ]
 )
 
 
 @step
 def baseline(forecast: Record) -> float:
-    return forecast["level"] + forecast["daily_part"] + forecast["weekly_part"]
+    return forecast["level"] + forecast["shift"] + forecast["daily_part"] + forecast["weekly_part"]
 
 
 @step
 def move_to(forecast: Record, local_time: float) -> None:
     before = forecast["daily_part"] + forecast["weekly_part"]
-    forecast["daily_part"] = cycles.predict(forecast["daily"], local_time, 96, 900.0, True)
-    forecast["weekly_part"] = cycles.predict(forecast["weekly"], local_time, 168, 3600.0, False)
-    # A profile that gains trust takes over a part of the residuals that are remembered.
-    reweighed = forecast["daily"]["reweighed"] + forecast["weekly"]["reweighed"]
-    forecast["last"] -= reweighed
-    forecast["mean"] -= reweighed
+    daily, weekly = forecast["daily"], forecast["weekly"]
+    forecast["daily_part"] = cycles.predict(daily, local_time, DAY_BINS, DAY_BIN_SECONDS, True)
+    forecast["weekly_part"] = cycles.predict(weekly, local_time, WEEK_BINS, WEEK_BIN_SECONDS, False)
+    # A profile that gains trust takes over from the shift, or else from the remembered residuals.
+    reweighed = daily["reweighed"] + weekly["reweighed"]
+    taken = min(max(reweighed, min(forecast["shift"], 0.0)), max(forecast["shift"], 0.0))
+    forecast["shift"] -= taken
+    forecast["last"] -= reweighed - taken
+    forecast["mean"] -= reweighed - taken
+    forecast["slow"] -= reweighed - taken
     forecast["moved"] = forecast["daily_part"] + forecast["weekly_part"] - before - reweighed
 
 
 @step
 def next_residual(forecast: Record) -> float:
     mean = forecast["mean"]
-    return forecast["persistence"] * mean + forecast["momentum"] * (forecast["last"] - mean)
+    quick = forecast["persistence"] * mean + forecast["momentum"] * (forecast["last"] - mean)
+    return quick + forecast["inertia"] * forecast["slow"]
 
 
 @step
@@ -68,28 +83,53 @@ def wanders(forecast: Record) -> bool:
 def follow(forecast: Record, residual: float) -> None:
     forecast["last"] = residual
     forecast["mean"] += FAST * (residual - forecast["mean"])
+    forecast["slow"] += SLOW * (residual - forecast["slow"])
+
+
+@step
+def _trust(gain: float, total: float, readings: float, evidence: float) -> float:
+    """0 to 1, for a term that explains this much of a sum of squares."""
+    return max(1 - evidence * max(total - gain, 0.0) / (readings * gain), 0.0) if gain > 0 else 0.0
+
+
+@step
+def _on_quick_terms(sums: NDArray[np.float64], term: int) -> tuple[float, float, float]:
+    """Regress a term on the short mean and the lead. Also returns the squares that they explain."""
+    mm, ml, ll = RIDGE * sums[MEAN, MEAN], sums[MEAN, LEAD], sums[LEAD, LEAD]
+    mt, lt, determinant = sums[MEAN, term], sums[LEAD, term], mm * ll - ml * ml
+    by_mean, by_lead = (mt * ll - lt * ml) / determinant, (lt * mm - mt * ml) / determinant
+    return by_mean, by_lead, by_mean * mt + by_lead * lt
+
+
+@step
+def _solve(forecast: Record) -> None:
+    """Fit the two quick terms, and then the long mean to what they leave."""
+    sums, readings = forecast["sums"], forecast["fitted"]
+    persistence, momentum, gain = _on_quick_terms(sums, NEXT)
+    by_mean, by_lead, known = _on_quick_terms(sums, LONG)
+    product = sums[LONG, NEXT] - by_mean * sums[MEAN, NEXT] - by_lead * sums[LEAD, NEXT]
+    inertia = min(max(product / (RIDGE * sums[LONG, LONG] - known), 0.0), 1.1)
+    inertia *= _trust(inertia * product, sums[NEXT, NEXT] - gain, readings, MIN_SLOW_EVIDENCE)
+    inertia *= readings * SLOW > 2  # until then the long mean has hardly moved
+    trust = _trust(gain, sums[NEXT, NEXT], readings, MIN_EVIDENCE)
+    forecast["inertia"] = inertia
+    forecast["persistence"] = min(max(trust * persistence - inertia * by_mean, -1.0), 1.1)
+    forecast["momentum"] = min(max(trust * momentum - inertia * by_lead, -1.0), 2.5)
 
 
 @step
 def _fit(forecast: Record, residual: float, keep: float) -> None:
     """Least squares, weighted so that a loud spell counts for no more than a quiet one."""
-    mean, lead, sums = forecast["mean"], forecast["last"] - forecast["mean"], forecast["sums"]
-    forecast["power"] += (residual**2 - forecast["power"]) / min(sums[6] + 1, 256.0)
+    mean, sums = forecast["mean"], forecast["sums"]
+    terms = (mean, forecast["last"] - mean, forecast["slow"], residual)
+    forecast["power"] += (residual**2 - forecast["power"]) / min(forecast["fitted"] + 1, 256.0)
+    forecast["fitted"] = keep * forecast["fitted"] + 1
     weight = 1 / forecast["power"] if forecast["power"] > 1e-200 else 0.0
-    mm = sums[0] = keep * sums[0] + weight * mean * mean
-    ml = sums[1] = keep * sums[1] + weight * mean * lead
-    ll = sums[2] = keep * sums[2] + weight * lead * lead
-    mr = sums[3] = keep * sums[3] + weight * mean * residual
-    lr = sums[4] = keep * sums[4] + weight * lead * residual
-    rr = sums[5] = keep * sums[5] + weight * residual * residual
-    n = sums[6] = keep * sums[6] + 1
-    determinant = 1.001 * mm * ll - ml * ml
-    if forecast["count"] % 8 == 0 and determinant > 0:
-        persistence, momentum = (mr * ll - lr * ml) / determinant, (lr * mm - mr * ml) / determinant
-        gain = persistence * mr + momentum * lr
-        trust = max(1 - MIN_EVIDENCE * max(rr - gain, 0.0) / (n * gain), 0.0) if gain > 0 else 0.0
-        forecast["persistence"] = min(max(trust * persistence, -1.0), 1.1)
-        forecast["momentum"] = min(max(trust * momentum, -1.0), 2.5)
+    for i in range(len(terms)):
+        for j in range(len(terms)):
+            sums[i, j] = keep * sums[i, j] + weight * terms[i] * terms[j]
+    if forecast["count"] % 8 == 0 and min(sums[MEAN, MEAN], sums[LEAD, LEAD], sums[LONG, LONG]) > 0:
+        _solve(forecast)
 
 
 @step
@@ -107,7 +147,9 @@ def learn(forecast: Record, x: float, cadence: float) -> None:
     cycles.record(daily, x, reach)
     if cycles.visited(daily):
         cycles.record(weekly, x - forecast["level"] - forecast["daily_part"], reach)
-    forecast["level"] += residual / min(forecast["count"], memory)
+    share = 1 / min(forecast["count"], memory)
+    forecast["level"] += share * (residual + forecast["shift"])
+    forecast["shift"] -= share * forecast["shift"]
 
 
 @step
@@ -128,37 +170,43 @@ def learn_outlier(forecast: Record, x: float, taught: bool) -> None:
 
 
 @step
-def found_cycle(forecast: Record, cadence: float) -> bool:
-    """True once for each cycle, when it has come to explain most of what there was to explain."""
-    return cycles.newly_found(forecast["daily"], cadence, 6 * 3600.0) or cycles.newly_found(
-        forecast["weekly"], cadence, 2 * 86400.0
-    )
+def found_cycle(forecast: Record, cadence: float) -> float:
+    """A cycle's period, once, when it has come to explain most of what there was to explain."""
+    if cycles.newly_found(forecast["daily"], cadence, DAY / 4):
+        return DAY
+    return 7 * DAY * cycles.newly_found(forecast["weekly"], cadence, 2 * DAY)
 
 
 @step
 def has_daily_cycle(forecast: Record) -> bool:
-    return cycles.explained(forecast["daily"]) > 0.5
+    return cycles.is_strong(forecast["daily"])
 
 
 @step
 def refit(forecast: Record) -> None:
     """Forget how residuals follow one another."""
-    for i in range(len(forecast["sums"])):
-        forecast["sums"][i] = 0.0
+    forecast["fitted"] = 0.0
+    for i in range(4):
+        for j in range(4):
+            forecast["sums"][i, j] = 0.0
 
 
 @step
 def lift(forecast: Record, offset: float) -> None:
-    forecast["level"] += offset
-    forecast["last"] = forecast["mean"] = forecast["carry"] = 0.0
-    cycles.lift(forecast["daily"], offset)
+    """Follow a lasting step. One on the first day stays in the profile, in case it comes daily."""
+    forecast["last"] = forecast["mean"] = forecast["slow"] = forecast["carry"] = 0.0
+    if cycles.visited(forecast["daily"]):
+        forecast["level"] += offset
+        cycles.lift(forecast["daily"], offset)
+    else:
+        forecast["shift"] += offset
 
 
 @step
 def clear(forecast: Record) -> None:
-    forecast["level"] = forecast["count"] = 0.0
-    forecast["last"] = forecast["mean"] = forecast["carry"] = 0.0
-    forecast["persistence"] = forecast["momentum"] = 0.0
+    forecast["level"] = forecast["shift"] = forecast["count"] = 0.0
+    forecast["last"] = forecast["mean"] = forecast["slow"] = forecast["carry"] = 0.0
+    forecast["persistence"] = forecast["momentum"] = forecast["inertia"] = 0.0
     refit(forecast)
     cycles.clear(forecast["daily"])
     cycles.clear(forecast["weekly"])

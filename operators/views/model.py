@@ -18,6 +18,7 @@ from operators.views import (
     extremes,
     forecast,
     patterns,
+    timetable,
 )
 
 WARM_UP = 150  # readings
@@ -38,6 +39,7 @@ VIEWS = np.dtype(
     [
         ("count", "i8"),  # readings learned
         ("age", "f8"),  # event seconds of learning, with gaps cut short
+        ("renewal_age", "f8"),  # when the ranges of residuals are to be narrowed; or 0
         ("origin", "f8"),  # the first reading, which the others are measured from
         ("last", "f8"),
         ("resolution", "f8"),  # the smallest change seen
@@ -58,6 +60,7 @@ VIEWS = np.dtype(
         ("square", "f8"),  # the strongest evidence against chance, as a squared deviate
         ("view", "i4"),  # the strangest
         ("holds", "i4"),  # whether it is strange enough to keep an incident open
+        ("on_time", "i8"),  # whether it is off its forecast only as the timetable allows
         ("cluster", "i4"),  # the nearest shape
         ("usual_regime", "i4"),
         ("measures", "f8", (SHAPE + 1,)),
@@ -68,6 +71,7 @@ VIEWS = np.dtype(
         ("regime_unit", "f8"),
         ("regime_points", "f4", (2, 1)),  # the reading before, and the one in hand
         ("forecast", forecast.FORECAST),
+        ("timetable", timetable.TIMETABLE),
         ("densities", lrkde.density_dtype(32), (DENSITIES,)),
         ("levels", patterns.LEVELS),
         ("shapes", patterns.SHAPES),
@@ -86,6 +90,19 @@ def is_wild(views: Record) -> bool:
     seen, sigma = views["extremes"][STEP], views["gauges"][STEP]["first"]
     heavy = seen["high"] - seen["low"] >= HEAVY * (sigma[0] + sigma[1] + views["resolution"])
     return heavy or chance.is_unruly(views["chance"])
+
+
+@step
+def has_density(views: Record, view: int) -> bool:
+    """Whether a view's density has seen enough: of forecast errors, every hour of a new cycle."""
+    renewing = view == STEP and views["renewal_age"] > 0
+    return not renewing and lrkde.weight(views["densities"][view]) >= RELEARN
+
+
+@step
+def has_been_here(views: Record) -> bool:
+    """Whether an earlier incident went about as far as the reading in hand."""
+    return extremes.is_within_past(views["extremes"][LEVEL], views["x"])
 
 
 @step
@@ -137,7 +154,9 @@ def learn(
             density = views["densities"][view]
             origin = views["origin"] if view == LEVEL else 0.0
             lrkde.learn(density, origin + measures[view], views["age"], window)
-            if count % (8 if seen["count"] < 256 else 64) == 0:
+            weight = lrkde.weight(density)
+            # A density that was started afresh leaves the gauge alone until it knows enough.
+            if count % (8 if weight < 256 else 64) == 0 and weight >= min(seen["count"], RELEARN):
                 chance.calibrate(views["gauges"][view], density)
     change = abs(views["x"] - views["last"])
     if change > 0 and count > 1:
@@ -161,8 +180,24 @@ def learn(
     point = views["regime_points"][1]
     cluster, distance = regimes.nearest(views["levels"], point)
     regimes.learn(views["levels"], point, cluster, distance, halvings)
-    if not outlier and count % 16 == 0 and forecast.found_cycle(views["forecast"], cadence):
-        _relearn_residuals(views)
+    if not outlier and count % 16 == 0:
+        _renew_ranges(views, cadence)
+
+
+@step
+def _renew_ranges(views: Record, cadence: float) -> None:
+    """A cycle that is found makes residuals smaller. Their ranges follow after one whole period."""
+    period = forecast.found_cycle(views["forecast"], cadence)
+    if period:
+        views["renewal_age"] = views["age"] + max(period, 2 * RELEARN * cadence)
+        forecast.refit(views["forecast"])
+        chance.restart(views["chance"])
+        lrkde.clear(views["densities"][STEP])
+    if period or 0 < views["renewal_age"] <= views["age"]:
+        for view in (STEP, MEAN, SPREAD):
+            extremes.renew(views["extremes"][view], not period)
+        if not period:
+            views["renewal_age"] = 0.0
 
 
 @step
@@ -197,8 +232,20 @@ def follow(views: Record, outlier: bool) -> None:
         views["spread"] = extremes.hold_near(seen[SPREAD], views["spread"], 0.3)
         if not forecast.wanders(ahead):
             ahead["mean"] = extremes.hold_near(seen[MEAN], ahead["mean"], 1.0)
+        ahead["slow"] = extremes.hold_near(seen[MEAN], ahead["slow"], -0.2)
     else:
         ahead["carry"] = forecast.next_residual(ahead)
+
+
+@step
+def skip_edge(views: Record, learning: bool) -> None:
+    """Pass a reading that the timetable explains. Only the cycles learn from it."""
+    if learning:
+        forecast.learn_outlier(views["forecast"], views["x"], True)
+    forecast.follow(views["forecast"], residual(views))
+    regimes.end_sequence(views["levels"])
+    views["torn"] = patterns.DIMENSIONS
+    _move_on(views, True)
 
 
 @step
@@ -216,8 +263,7 @@ def resume(views: Record) -> None:
 def recover(views: Record, teach: bool) -> None:
     """An incident is over. With `teach`, the ranges widen toward where it went."""
     for view in range(SHAPE + 1):
-        if teach:
-            extremes.teach(views["extremes"][view])
+        extremes.teach(views["extremes"][view], teach)
         extremes.discard(views["extremes"][view])
     views["lessons"] += teach
     chance.rest(views["chance"])
@@ -240,7 +286,7 @@ def accept(views: Record, offset: float, widening: float, same_spread: bool) -> 
     """Move the model to a series that has changed for good. Its cycles are kept."""
     forecast.lift(views["forecast"], offset)
     extremes.move(views["extremes"][LEVEL], offset, widening)
-    extremes.teach(views["extremes"][LEVEL])
+    extremes.teach(views["extremes"][LEVEL], True)
     chance.move(views["gauges"][LEVEL], offset, widening)
     lrkde.clear(views["densities"][LEVEL])
     views["extremes"][RANK]["count"] = views["extremes"][SHAPE]["count"] = 0
@@ -267,5 +313,6 @@ def settle(views: Record) -> None:
     views["probation"] = 0.0
     views["resolution"] = views["regime_unit"] = views["spread"] = views["lessons"] = 0.0
     forecast.clear(views["forecast"])
+    timetable.clear(views["timetable"])
     regimes.clear(views["shapes"])
     regimes.clear(views["levels"])

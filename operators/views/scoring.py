@@ -3,7 +3,8 @@
 A reading needs two witnesses. Some view must be *novel*: improbable under its LR-KDE, or beyond
 all that it has been. And the forecast errors must be beyond *chance*. A young or heavy-tailed
 series is often novel, and a restless one is often beyond chance; a healthy one is seldom both.
-The score is the weaker of the two, in nats. TRACDS's views are their own witnesses.
+The score is the weaker of the two, in nats. TRACDS's views are their own witnesses, and so is great
+novelty in a series whose errors are far from independent.
 
 Weaknesses: where chance says nothing, as for a bursty series, every clear record is an incident,
 and records come often while a series is young.
@@ -26,8 +27,18 @@ from operators.views import (
     extremes,
     forecast,
     patterns,
+    timetable,
 )
-from operators.views.model import DENSITIES, RELEARN, WAITS, WARM_UP, is_ready, is_wild, residual
+from operators.views.model import (
+    DENSITIES,
+    RELEARN,
+    WAITS,
+    WARM_UP,
+    has_density,
+    is_ready,
+    is_wild,
+    residual,
+)
 
 SCALAR_VIEWS = (LEVEL, STEP, MEAN, RANK, SPREAD)
 SLOW = 1 / 16  # the weight of the newest reading in rank and spread
@@ -40,6 +51,7 @@ EDGE_NATS = 8.56  # at the edge of a view's range
 RANGE_NATS = 25.0  # more for a whole range beyond it: the limit is then 2% beyond
 DENSITY_DISCOUNT = 1.5  # for there being several views
 CHANCE_DISCOUNT = 1.1  # and several tests of chance
+ALONE_DISCOUNT = 4.0  # for novelty with no witness, in a series that chance does not describe
 BETWEEN_DISCOUNT = 8.0  # for a level that is its own witness
 # A wild series must go further, and further again in the views that every burst moves.
 WILD_DISCOUNT = 1.0
@@ -115,14 +127,16 @@ def _margin(views: Record, view: int, least_sigma: float) -> float:
 def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, limit: float) -> float:
     """The nats of the most novel view. Also sets `view`, `holds` and `peak_margin`."""
     wild, wanders = is_wild(views), forecast.wanders(views["forecast"])
-    allowance = WILD_PACE * pace - WILD_DISCOUNT - math.log1p(views["lessons"]) if wild else pace
+    allowance = pace
+    if wild:
+        allowance = min(WILD_PACE * pace, pace) - WILD_DISCOUNT - math.log1p(views["lessons"])
     allowance -= PROBATION_NATS * views["probation"]
     opening_margin = (limit - allowance - EDGE_NATS) / RANGE_NATS
     hold = max(opening_margin / 2, WILD_HOLD_MARGIN if wild else HOLD_MARGIN)
-    best = -math.inf
+    best, away = -math.inf, residual(views) - views["forecast"]["slow"]
     for view in SCALAR_VIEWS:
         seen, measure = views["extremes"][view], views["measures"][view]
-        burst_ends = view == STEP and not wanders and abs(residual(views)) < 0.5 * abs(measure)
+        burst_ends = view == STEP and not wanders and abs(away) < 0.5 * abs(measure)
         if (
             seen["count"] < RELEARN + 3 * WAITS[view]
             or burst_ends
@@ -130,7 +144,7 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
         ):
             continue
         margin, surprise = _margin(views, view, least_sigma), 0.0
-        if view < DENSITIES and lrkde.weight(views["densities"][view]) >= RELEARN:
+        if view < DENSITIES and has_density(views, view):
             origin = views["origin"] if view == LEVEL else 0.0
             surprise = lrkde.surprise(views["densities"][view], origin + measure)
         nats = max(EDGE_NATS + RANGE_NATS * margin, surprise - DENSITY_DISCOUNT)
@@ -208,7 +222,7 @@ def observe(
     if views["count"] == 0:
         views["origin"] = value
     views["x"] = views["measures"][LEVEL] = value - views["origin"]
-    views["view"], views["holds"] = LEVEL, False
+    views["view"], views["holds"], views["on_time"] = LEVEL, False, False
     if not in_incident:
         views["peak_margin"] = views["peak_square"] = 0.0
     least_sigma, samples = _least_sigma(views), views["extremes"][STEP]["count"]
@@ -216,9 +230,14 @@ def observe(
     if in_order:
         forecast.move_to(views["forecast"], local_time)
         _measure(views, gap_cadences)
+        timetable.move_to(views["timetable"], local_time)
     if in_order and samples >= RELEARN:
         views["z"] = chance.sigmas(views["gauges"][STEP], views["measures"][STEP], least_sigma)
         square = chance.strongest(views["chance"], views["z"], QUIET)
+        jump = max(abs(views["measures"][STEP]), abs(views["x"] - views["last"]))
+        views["on_time"] = jump < views["timetable"]["allowed"] and abs(views["z"]) > chance.CLIP
+        if views["on_time"]:
+            return 0.0
     if not in_order or gap_cadences > 4 or samples < RELEARN:  # there is no forecast to speak of
         square = max(square, chance.sigmas(views["gauges"][LEVEL], value, least_sigma) ** 2)
         samples = views["extremes"][LEVEL]["count"]
@@ -228,7 +247,10 @@ def observe(
     score = 0.25 * min(square, QUIET)
     if square > QUIET or in_incident:
         beyond_chance = chance.nats(square, samples) - CHANCE_DISCOUNT
-        score = max(score, min(beyond_chance, _novelty(views, in_order, least_sigma, pace, limit)))
+        novelty = _novelty(views, in_order, least_sigma, pace, limit)
+        if chance.is_unruly(views["chance"]) and not forecast.wanders(views["forecast"]):
+            beyond_chance = max(beyond_chance, novelty - ALONE_DISCOUNT)
+        score = max(score, min(beyond_chance, novelty))
     if in_order:
         nats, view = _pattern(views, gap_cadences, pace)
         views["holds"] |= nats > limit - HOLD_NATS

@@ -180,3 +180,17 @@ def test_damaged_state_is_refused():
 def test_a_series_fits_its_budget():
     assert SERIES.itemsize + KEY.itemsize <= 24_000
     assert SERIES.itemsize + (KEY.itemsize + GROUP.itemsize) / 2 <= 30_000
+
+
+def test_devices_that_share_a_key_have_series_of_their_own():
+    values = {"temp@@p7": noise(600), "temp@@p8": noise(600, 1, 80.0), "temp": noise(600, 2, 0.0)}
+    for column in values.values():
+        column[500] += 12
+    first, restored = Detector(), Detector(overrides=[{"field": "temp", "direction": "down"}])
+    first.update("k", times(400), {name: column[:400] for name, column in values.items()})
+    restored.load(first.dump("k"))
+    rest = "k", times(600)[400:], {name: column[400:] for name, column in values.items()}
+    named = [(event["field"], event.get("device")) for event in opened(first.update(*rest))]
+    assert named == [("temp", "p7"), ("temp@@p8", "p8"), ("temp@@", None)]
+    assert opened(restored.update(*rest)) == []
+    assert restored.fields("k") == first.fields("k")

@@ -217,3 +217,40 @@ def test_a_counters_drift_is_told_as_a_rate():
     steps = np.random.default_rng(0).poisson([600] * 1000 + [1500] * 500)
     (drift,) = [event for event in opened(detect(np.cumsum(steps))) if event["kind"] == "drift"]
     assert drift["reason"].startswith("the rise in a second has moved from about 2 to about")
+
+
+def test_a_series_that_rests_at_zero_can_still_stick_at_another_value():
+    values = np.maximum(100 * np.sin(np.arange(12 * DAY) * 2 * np.pi / DAY) + noise(12 * DAY), 0)
+    noon = 10 * DAY + DAY // 4
+    values[noon - 10 : noon + 10] = values[noon - 10]
+    assert kinds(detect(values), 5 * DAY) == ["stuck"]
+
+
+def job(days, late=()):
+    """A load that comes for two readings at about 03:05."""
+    values = noise(days * DAY)
+    for day in range(days):
+        start = day * DAY + 36 + day % 3 + 60 * (day in late)
+        values[start : start + 2] += 30
+    return values
+
+
+def test_a_nightly_job_is_an_incident_only_at_the_wrong_time_or_size():
+    assert opened(detect(job(14)), 5 * DAY) == []
+    assert len(opened(detect(job(14, late=[12])), 12 * DAY + 90, 12 * DAY + 100)) == 1
+    values = job(14)
+    values[12 * DAY + 36] += 30
+    assert len(opened(detect(values), 12 * DAY, 12 * DAY + 40)) == 1
+
+
+def test_a_frozen_baseline_learns_no_new_job():
+    values = np.r_[noise(5 * DAY, seed=1), job(10)]
+    assert len(opened(detect(values, freeze_after=4 * DAY), 5 * DAY)) >= 10
+    assert len(opened(detect(values), 12 * DAY)) == 0
+
+
+@pytest.mark.parametrize("cadence", [1.0, 300.0])
+def test_a_shift_stands_out_from_a_slow_rise(cadence):
+    values = noise(4000) + np.arange(4000) / 500
+    values[3000:3100] += 4
+    assert scored(values, times(4000, cadence)).alert[3000:3030].any()

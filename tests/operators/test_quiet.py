@@ -125,3 +125,20 @@ def test_a_constant_is_quiet_at_any_sensitivity(level):
 @pytest.mark.parametrize("cadence", [300.0, 600.0])
 def test_the_first_days_of_a_daily_cycle_are_no_faults(cadence):
     assert false_incidents("daily cycle", 1000, cadence, 30) <= 8
+
+
+@pytest.mark.parametrize(
+    "family", ["solar panel", "solar meter", "timer", "nightly job", "pump that rests"]
+)
+def test_a_routine_is_learned_within_a_week_or_so(family):
+    found = 0
+    for seed in range(500, 508):
+        at, values = signals.healthy(family, 40 * DAY, 300.0, seed)
+        found += scored(values, at).alert[10 * DAY :].sum()
+    assert found <= 16  # twice what the default allows
+
+
+@pytest.mark.parametrize("family", ["solar panel", "timer", "nightly job"])
+def test_a_daily_routine_is_learned_at_one_reading_a_second(family):
+    at, values = signals.healthy(family, 7 * 86400, 1.0, 500)
+    assert scored(values, at).alert[4 * 86400 :].sum() <= 1
