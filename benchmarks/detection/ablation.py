@@ -1,10 +1,21 @@
 """Takes one part out of the detector, by replacing a function before anything is compiled."""
 
 from operators.jit import step
-from operators.views import LEVEL, MEAN, RANK, SPREAD, STEP, chance, extremes, forecast, scoring
+from operators.views import (
+    LEVEL,
+    MEAN,
+    RANK,
+    SPREAD,
+    STEP,
+    chance,
+    extremes,
+    forecast,
+    scoring,
+    timetable,
+)
 
 VIEWS = {"level": LEVEL, "step": STEP, "mean": MEAN, "rank": RANK, "spread": SPREAD}
-PARTS = [*VIEWS, "shape", "order", "cycles", "chance"]
+PARTS = [*VIEWS, "shape", "order", "cycles", "timetable", "chance"]
 
 
 def remove(part: str) -> None:
@@ -16,5 +27,7 @@ def remove(part: str) -> None:
         scoring.JUMP = float("inf")
     elif part == "cycles":
         forecast.move_to = step(lambda ahead, local_time: None)
+    elif part == "timetable":
+        timetable.move_to = step(lambda table, local_time: None)
     else:
         chance.strongest = step(lambda state, z, floor: 1e6)

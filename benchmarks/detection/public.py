@@ -42,26 +42,29 @@ def nab_series(data: Path) -> list[Labelled]:
     return corpus
 
 
-def _earned(series: Labelled, alert: np.ndarray) -> float:
+def earned(series: Labelled, alert: np.ndarray) -> float:
     """Above a detector that says nothing. An early alert in a window is worth most."""
     rows = np.flatnonzero(alert)
     rows = rows[rows >= min(int(0.15 * len(alert)), 750)]
-    cost, earned = np.ones(len(rows)), 0.0
+    cost, gain = np.ones(len(rows)), 0.0
     for first, last in series.windows:
         inside = (rows >= first) & (rows <= last)
         if inside.any():
             earliness = (last + 1 - rows[inside][0]) / (last + 1 - first)
-            earned += 1 + np.tanh(2.5 * earliness) / np.tanh(2.5)
+            gain += 1 + np.tanh(2.5 * earliness) / np.tanh(2.5)
         lateness = (rows - last) / (last - first)
         cost = np.where(rows > last, np.where(lateness > 3, 1, np.tanh(2.5 * lateness)), cost)
         cost[inside] = 0
-    return earned - FALSE_ALERT_COST * cost.sum()
+    return gain - FALSE_ALERT_COST * cost.sum()
 
 
 def nab_score(corpus: Sequence[Labelled], alerts: Sequence[np.ndarray]) -> float:
     """100 is perfect, and 0 is saying nothing."""
-    earned = sum(_earned(series, alert) for series, alert in zip(corpus, alerts, strict=True))
-    return 50 * earned / sum(len(series.windows) for series in corpus)
+    return as_score(corpus, sum(map(earned, corpus, alerts)))
+
+
+def as_score(corpus: Sequence[Labelled], gain: float) -> float:
+    return 50 * gain / sum(len(series.windows) for series in corpus)
 
 
 def skab(data: Path, settings: Path) -> tuple[float, float]:
@@ -70,6 +73,5 @@ def skab(data: Path, settings: Path) -> tuple[float, float]:
     said = [scores["in_incident"][SKAB_TRAINING_ROWS:] for scores in replay(files, "-c", settings)]
     labels = [pd.read_csv(file)["anomaly"][SKAB_TRAINING_ROWS:] for file in files]
     flagged, faulty = np.concatenate(said) > 0, np.concatenate(labels) > 0
-    return 2 * (flagged & faulty).sum() / (flagged.sum() + faulty.sum()), 100 * flagged[
-        ~faulty
-    ].mean()
+    f1 = 2 * (flagged & faulty).sum() / (flagged.sum() + faulty.sum())
+    return f1, 100 * flagged[~faulty].mean()
