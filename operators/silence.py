@@ -20,6 +20,7 @@ LONGEST_GAPS = 3.0  # the limit, in the longest gaps seen
 MEAN_GAPS = 5.0  # and at least this many mean gaps, so that a few lost messages pass
 MAX_MUTES_IN_A_ROW = 64
 FADE = 1 - 1 / 20_000  # of the longest gap, at each reading
+PAUSE_MEMORY = 16.0  # a habit is forgotten once the key has spoken for this many of its pauses
 
 SILENCE = np.dtype(
     [
@@ -28,6 +29,7 @@ SILENCE = np.dtype(
         ("utc_offset", "f8"),  # and its time zone's offset then
         ("usual", "f8"),  # mean gap, silences aside
         ("longest", "f8"),  # gap, in event time or between arrivals
+        ("pause", "f8"),  # the length of the silences that are its habit, or 0
         ("last_silence", "f8"),  # its length
         ("spoke_for", "f8"),  # event seconds since it ended
         ("reported", "f8"),  # the event time from which the last reported silence ran
@@ -37,13 +39,16 @@ SILENCE = np.dtype(
 
 
 @step
-def _usual_limit(silence: Record, rule: Record) -> float:
-    if rule["silent_seconds"] > 0:
-        return rule["silent_seconds"]
+def _limit_without_pauses(silence: Record) -> float:
     if silence["clock"]["count"] <= MIN_GAPS:
         return math.inf
-    usual = silence["usual"]
-    return max(MIN_SECONDS, LONGEST_GAPS * silence["longest"], MEAN_GAPS * usual)
+    return max(MIN_SECONDS, LONGEST_GAPS * silence["longest"], MEAN_GAPS * silence["usual"])
+
+
+@step
+def _usual_limit(silence: Record, rule: Record) -> float:
+    learned = max(_limit_without_pauses(silence), LONGEST_GAPS * silence["pause"])
+    return rule["silent_seconds"] or learned
 
 
 @step
@@ -89,8 +94,12 @@ def _close(silence: Record, time: float, length: float, outbox: Record) -> None:
 
 @step
 def _learn_gap(silence: Record, gap: float, limit: float) -> None:
+    if _limit_without_pauses(silence) < gap <= limit:
+        silence["pause"] = max(silence["pause"], gap)
+        return
     if gap <= limit:
         silence["longest"] = max(gap, FADE * silence["longest"])
+        silence["pause"] = max(silence["pause"] - gap / PAUSE_MEMORY, 0.0)
         silence["spoke_for"] += gap
         silence["usual"] += (gap - silence["usual"]) / min(
             max(silence["clock"]["count"] - 2, 1), 64
@@ -99,7 +108,7 @@ def _learn_gap(silence: Record, gap: float, limit: float) -> None:
     # A silence teaches nothing, unless it is a habit, as of a machine that is off every night.
     alike = 0.25 * gap < silence["last_silence"] < 4 * gap
     if alike and silence["spoke_for"] < 8 * gap:
-        silence["longest"] = max(silence["longest"], min(gap, 2 * silence["last_silence"]))
+        silence["pause"] = max(silence["pause"], min(gap, 2 * silence["last_silence"]))
     silence["last_silence"], silence["spoke_for"] = gap, 0.0
 
 

@@ -79,3 +79,10 @@ def test_a_mute_puts_silence_off_until_after_it():
     list(live(detector, 100))
     assert detector.tick(3600.0) == []
     assert silences(detector.tick(3700.0)) == [("open", "2026-01-05T01:00:15.000Z")]
+
+
+def test_two_outages_in_a_row_do_not_excuse_one_months_later():
+    at = times(60 * DAY)
+    for day in (2, 4, 50):
+        at[day * DAY :] += 86400
+    assert [status for status, _ in silences(detect(noise(len(at)), at))].count("open") == 3
