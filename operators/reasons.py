@@ -39,7 +39,8 @@ def _numbers(*numbers: float) -> list[str]:
     if gaps and math.isfinite(max(gaps)):
         size = sorted(map(abs, ordered))[len(ordered) // 2] or max(gaps)
         digits = min(max(3, 2 + math.ceil(math.log10(size) - math.log10(min(gaps)))), 12)
-    return [f"{float(f'{number:.{digits}g}'):.15g}" for number in numbers]
+    rounded = [float(f"{number:.{digits}g}") for number in numbers]
+    return [f"{number:{',' * (abs(number) >= 1e5)}.15g}" for number in rounded]
 
 
 def _outlier(finding: Finding) -> str:
