@@ -11,9 +11,10 @@ from operators.clocks import event_clock
 from operators.incidents import NO_SERIES, NONE, end, has_room, is_open
 from operators.jit import Record, kernel, step
 from operators.lrkde.model import quantile
-from operators.prefetch import fetch
+from operators.prefetch import fetch, offset_of
 from operators.rules import muting
 from operators.series import watch
+from operators.state import SERIES
 from operators.views import LEVEL, findings, joint, model
 
 OUTCOME = np.dtype([("score", "f8"), ("alert", "?"), ("in_incident", "?")], align=True)
@@ -33,6 +34,8 @@ STATUS = np.dtype(
     align=True,
 )
 LN10 = math.log(10)
+_CYCLE_HEAD_BYTES = offset_of(SERIES["views"]["forecast"]["daily"], "visits")
+_SERIES_HEAD_BYTES = offset_of(SERIES, "views", "forecast", "daily") + _CYCLE_HEAD_BYTES
 
 
 @step
@@ -78,8 +81,9 @@ def schedule(
 def _fetch_series(series: Record) -> None:
     """The parts that nearly every reading uses."""
     seen = series["views"]
-    fetch(series, 1750)
-    fetch(seen["forecast"]["weekly"], 170)
+    fetch(series, _SERIES_HEAD_BYTES)
+    fetch(seen["forecast"]["weekly"], _CYCLE_HEAD_BYTES)
+    fetch(seen["timetable"], 1)
     for view in range(model.DENSITIES):
         fetch(seen["densities"][view], 400)
     fetch(seen["levels"], 350)

@@ -15,6 +15,11 @@ from operators.jit import Record, step
 LINE_BYTES = 64
 
 
+def offset_of(record: Any, *path: str) -> int:
+    """The bytes before a field, which may lie in fields of fields."""
+    return record.fields[path[0]][1] + offset_of(record[path[0]], *path[1:]) if path else 0
+
+
 def _fetch_line(record: Record, offset: int) -> None:
     """Python has nothing to do here."""
 

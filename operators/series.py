@@ -37,6 +37,7 @@ DRIFT_HABIT = 2.0  # the incidents that a lasting change counts for, besides its
 TAUGHT_READINGS = 8  # of each incident that is learned from
 YOUNG_READINGS = 400
 YOUNG_DAYS = 3.0
+LEEWAY_SECONDS, LONG_LEEWAY_SECONDS = 600.0, 3600.0  # for a brief routine, and a long one
 SAME_SPREAD = 1.3  # a ratio
 
 
@@ -47,11 +48,11 @@ def _is_frozen(series: Record, rule: Record) -> bool:
 
 @step
 def _is_schedule(series: Record) -> bool:
-    """Whether an incident is more likely a part of the daily cycle that is not yet known."""
+    """Whether an incident is more likely a part of a cycle that is not yet known."""
     seen = series["views"]
     if seen["count"] < YOUNG_READINGS and forecast.wanders(seen["forecast"]):
         return seen["peak_margin"] < 1
-    return series["daily"] or (
+    return series["routine"] or (
         seen["age"] < YOUNG_DAYS * DAY and forecast.has_daily_cycle(seen["forecast"])
     )
 
@@ -119,6 +120,17 @@ def _check_creep(series: Record, rule: Record, gap: float, limit: float, outbox:
 
 
 @step
+def _note_start(series: Record, time: float) -> None:
+    """An incident that begins a day after the last, or a week after a recent one, is a routine."""
+    starts = series["starts"]
+    leeway = LONG_LEEWAY_SECONDS if series["incident"]["readings"] > BRIEF else LEEWAY_SECONDS
+    series["routine"] = abs(time - starts[0] - DAY) <= leeway
+    for at in range(len(starts) - 1, -1, -1):
+        series["routine"] |= abs(time - starts[at] - 7 * DAY) <= LEEWAY_SECONDS
+        starts[at] = starts[at - 1] if at else time
+
+
+@step
 def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: Record) -> bool:
     """Open, extend or end the series' incident. True if the reading is an outlier."""
     seen, incident, now = series["views"], series["incident"], outbox["now"]
@@ -143,9 +155,7 @@ def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: R
     if in_incident and ((incident["hidden"] and wanted) or kind == STUCK != incident["kind"]):
         incidents.end(incident, outbox)
     if incident["kind"] == NONE:
-        since = now["time"] - incident["first"]["time"]
-        leeway = 3600 if incident["readings"] > BRIEF else 600
-        series["daily"] = abs(since - DAY) <= leeway
+        _note_start(series, now["time"])
         series["habit"] += 1
         incidents.begin(incident, kind, not wanted, outbox)
     else:
@@ -224,7 +234,7 @@ def watch(
     is_stuck = incident["kind"] == STUCK
     if in_order:
         series["scored"], series["scored_time"] = True, time
-        habitual = series["daily"] or _is_habit(series)
+        habitual = series["routine"] or _is_habit(series)
         is_stuck = stuck.is_stuck(series["runs"], value, limit, habitual) and model.is_ready(seen)
     if incident["kind"] == STUCK and not is_stuck:
         # The jump with which a sensor comes back belongs to the same fault.

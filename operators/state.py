@@ -23,7 +23,8 @@ SERIES = np.dtype(
         ("scored", "i8"),  # whether it was in order and not muted
         ("scored_time", "f8"),  # of the last one that was
         ("habit", "f8"),  # a faded count of incidents
-        ("daily", "i8"),  # whether the last incident began a day after the one before
+        ("routine", "i8"),  # whether the last incident kept to a daily or weekly schedule
+        ("starts", "f8", (3,)),  # of the last incidents, newest first
         ("clock", CLOCK),
         ("trend", TREND),
         ("runs", RUNS),

@@ -1,6 +1,7 @@
 """Healthy series, and faults to plant in them."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -58,8 +59,8 @@ def _timer(rng: np.random.Generator, times: Array) -> Array:
     return rng.choice([15, 100]) * on + _noise(rng, times)
 
 
-def _nightly_job(rng: np.random.Generator, times: Array) -> Array:
-    running = (times - rng.uniform(0, DAY)) % DAY < rng.choice([300, 1200])
+def _job(period: float, rng: np.random.Generator, times: Array) -> Array:
+    running = (times - rng.uniform(0, period)) % period < rng.choice([300, 1200])
     return _noise(rng, times) + running * rng.normal(40, 4, len(times))
 
 
@@ -108,7 +109,7 @@ AWKWARD: dict[str, Family] = {
     "solar panel": _solar,
     "solar meter": lambda rng, times: _solar(rng, times).cumsum(),
     "timer": _timer,
-    "nightly job": _nightly_job,
+    "nightly job": partial(_job, DAY),
     "idle, with bursts": _bursts,
     "pump that rests": _pump,
     "thermostat": _sawtooth,
@@ -116,6 +117,8 @@ AWKWARD: dict[str, Family] = {
         rng.poisson(rng.choice([5, 200]) * (1.1 + _sun(times))) * 1.0
     ),
     "noisy wander": lambda rng, times: _noise(rng, times) + 0.05 * _noise(rng, times).cumsum(),
+    "hourly job": partial(_job, 3600.0),
+    "weekly job": partial(_job, 7 * DAY),
     "trend": lambda rng, times: _noise(rng, times) + 0.005 * np.arange(len(times)),
 }
 

@@ -128,7 +128,9 @@ def _fit(forecast: Record, residual: float, keep: float) -> None:
     for i in range(len(terms)):
         for j in range(len(terms)):
             sums[i, j] = keep * sums[i, j] + weight * terms[i] * terms[j]
-    if forecast["count"] % 8 == 0 and min(sums[MEAN, MEAN], sums[LEAD, LEAD], sums[LONG, LONG]) > 0:
+    squares = (sums[MEAN, MEAN], sums[LEAD, LEAD], sums[LONG, LONG])
+    # Beside one huge reading, the terms are too small or too large to multiply.
+    if forecast["count"] % 8 == 0 and min(squares) > 1e-50 and max(squares) < 1e50:
         _solve(forecast)
 
 

@@ -17,7 +17,8 @@ SHARP = 8.0  # median changes from one reading to the next
 # A jump may exceed those before by this ratio, and by this many median changes.
 LARGER = 1.2
 SLACK = 3.0
-MAX_SHARE = 0.1  # a series that jumps more often does so at any time
+MAX_SHARE = 0.1  # of the bins; a series that jumps in more may do so at any time
+NO_COINCIDENCE = 0.02
 SIZE_KEPT = 0.9  # from one jump to the next
 
 TIMETABLE = np.dtype(
@@ -48,6 +49,9 @@ def move_to(timetable: Record, local_time: float) -> None:
     for day in range(known):
         count += jumps >> day & 1
     usual = 2 * count > known and timetable["share"] < MAX_SHARE
+    # Among many jumps, as of an hourly job, only those that never miss their bin stand out.
+    always = ~int(timetable["days"][int(number % DAY_BINS)]) % (1 << known) == 0
+    usual |= always and timetable["share"] ** known < NO_COINCIDENCE
     timetable["bin"], timetable["allowed"] = number, LARGER * size if usual else 0.0
 
 

@@ -142,3 +142,15 @@ def test_a_routine_is_learned_within_a_week_or_so(family):
 def test_a_daily_routine_is_learned_at_one_reading_a_second(family):
     at, values = signals.healthy(family, 7 * 86400, 1.0, 500)
     assert scored(values, at).alert[4 * 86400 :].sum() <= 1
+
+
+def test_an_hourly_job_is_learned_within_a_week():
+    at, values = signals.healthy("hourly job", 9 * 17_280, 5.0, 500)
+    alerts = scored(values, at).alert
+    assert alerts[:17_280].sum() > 5
+    assert alerts[7 * 17_280 :].sum() <= 1
+
+
+def test_a_weekly_job_is_learned_in_a_few_weeks():
+    runs = [signals.healthy("weekly job", 84 * DAY, 300.0, seed) for seed in range(500, 505)]
+    assert sum(scored(values, at).alert[28 * DAY :].sum() for at, values in runs) <= 15
