@@ -13,11 +13,11 @@ from consumers import clients
 from consumers.cluster import Cluster
 from consumers.formats import Decoded, Decoder, Unavailable
 from oddwatch.checklist import Checklist, Verdict
-from oddwatch.files.reader import FileReader
+from oddwatch.files.reader import FileReader, plain_fields
 from oddwatch.files.source import FileError, Source
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted
-from operators.readings import Readings
+from operators.readings import OWNER_MARK, Readings
 
 SAMPLE_RECORDS = 500
 PARTITIONS_SAMPLED = 50
@@ -73,7 +73,7 @@ def show_topic(
         _verdict(len(read), len(decoded.rejects)),
         f"{name}: {len(read):,} of the latest {counted(len(messages), 'record')} would be read.",
     )
-    _summarise(decoded.readings.keys, decoded.readings.field_names, checklist)
+    _summarise(decoded.readings.keys, plain_fields(decoded.readings), checklist)
     for index in read[::-1][:show][::-1]:
         checklist.detail(_quote(messages[index]))
         _show_rows(decoded, index, checklist)
@@ -140,11 +140,13 @@ def _show_rows(decoded: Decoded, index: int, checklist: Checklist) -> None:
 
 def _row(readings: Readings, row: int) -> str:
     cells = slice(readings.starts[row], readings.starts[row + 1])
-    pairs = zip(readings.fields[cells].tolist(), readings.values[cells].tolist(), strict=True)
-    values = _listed([f"{readings.field_names[field]} = {value:.12g}" for field, value in pairs])
+    names = [readings.field_names[field].partition(OWNER_MARK) for field in readings.fields[cells]]
+    pairs = zip(names, readings.values[cells].tolist(), strict=True)
+    values = _listed([f"{plain} = {value:.12g}" for (plain, _, _), value in pairs])
+    device = "".join({f", device {owner}" for _, _, owner in names if owner})
     moment = _EPOCH + timedelta(seconds=float(readings.times[row]))
     when = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return f"key {readings.keys[row]}, time {when}: {values}"
+    return f"key {readings.keys[row]}{device}, time {when}: {values}"
 
 
 def _listed(items: list[str]) -> str:

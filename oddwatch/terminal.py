@@ -28,6 +28,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def wants_json(choice: bool | None) -> bool:
+    """Unless the user has chosen, a terminal gets text and a program gets JSON."""
+    return not sys.stdout.isatty() if choice is None else choice
+
+
 def print_json(events: Iterable[Mapping[str, Any]]) -> None:
     lines = msgspec.json.Encoder().encode_lines(events)
     if lines and sys.stdout.isatty():

@@ -1,6 +1,6 @@
 """The three dashboards."""
 
-from grafana_foundation_sdk.builders import dashboard, table
+from grafana_foundation_sdk.builders import dashboard, stat, table
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 from deploy.grafana.panels import (
@@ -53,7 +53,7 @@ def _past_incidents(selector: str) -> table.Panel:
     )
 
 
-def _vital_signs() -> list:
+def _vital_signs() -> list[stat.Panel]:
     return [
         number(
             "Workers in trouble",
@@ -154,11 +154,10 @@ def sensor() -> dashboard.Dashboard:
     shade(density, "25%", "75%")
     density.override_by_name("50%", styled(color=colour("blue"), custom_lineWidth=2))
 
+    score = chart("Score", f"Of the latest reading. {SCORE}", {"score": latest("score")}, span=12)
     panels = [
         readings,
-        chart("Score", f"Of the latest reading. {SCORE}", {"score": latest("score")}, span=12).min(
-            0
-        ),
+        score.min(0),
         chart(
             "Incidents",
             "1 while an incident of this series, or of its whole key, is open.",

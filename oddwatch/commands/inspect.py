@@ -1,4 +1,3 @@
-import sys
 import threading
 from typing import Annotated
 
@@ -6,7 +5,7 @@ from typer import Argument, Option
 
 from consumers.errors import Failure, SettingsError
 from oddwatch.commands import options
-from oddwatch.terminal import print_json, say, show_status
+from oddwatch.terminal import print_json, say, show_status, wants_json
 
 
 def inspect(
@@ -51,7 +50,7 @@ def inspect(
         say(f"Nothing to rank: it takes {fleet.MIN_PEERS} keys with the same field, past warm-up.")
     elif not rows:
         say("No key is known yet." if match == "*" else f"No key matches {match}.")
-    elif not sys.stdout.isatty() if as_json is None else as_json:
+    elif wants_json(as_json):
         print_json(rows)
     elif key is not None:
         view.show_key(rows[0])

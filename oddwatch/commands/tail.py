@@ -5,7 +5,7 @@ from typer import Option
 
 from oddwatch.commands import options
 from oddwatch.signals import stop_on_signals
-from oddwatch.terminal import describe, print_json
+from oddwatch.terminal import describe, print_json, wants_json
 
 
 def tail(
@@ -23,7 +23,7 @@ def tail(
 
     worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker
     for events in read_events(worker, stop, history=not new, follow=follow):
-        if not sys.stdout.isatty() if as_json is None else as_json:
+        if wants_json(as_json):
             print_json(events)
         elif sys.stdout.isatty():
             show_events(events)

@@ -18,6 +18,7 @@ from oddwatch.files.line_rows import LineRows, is_json
 from oddwatch.files.order import Batch, backwards, runs_backwards
 from oddwatch.files.parquet_rows import ParquetRows
 from oddwatch.files.source import PARQUET, FileError, Source
+from operators.readings import OWNER_MARK, Readings
 
 __all__ = ["Batch", "FileReader"]
 
@@ -110,7 +111,7 @@ class FileReader:
                     if code != "empty":
                         self.reject(at, code, _NO_KEY if reason == NO_KEY else reason)
                 self.readings += len(readings.values)
-                self.fields.update(dict.fromkeys(readings.field_names))
+                self.fields.update(dict.fromkeys(plain_fields(readings)))
                 size = int(table.sources[-1]) + 1
                 self.rows += size
                 if self.on_progress:
@@ -146,3 +147,8 @@ class FileReader:
                 "Rows with no time count as a second apart. If a field holds it, name it in `time`."
             )
         return (self.rows + sources).astype(np.float64)
+
+
+def plain_fields(readings: Readings) -> list[str]:
+    """The names of the fields, without those of the devices that sent them."""
+    return list(dict.fromkeys(name.partition(OWNER_MARK)[0] for name in readings.field_names))

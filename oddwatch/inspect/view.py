@@ -19,7 +19,7 @@ Plain = dict[str, Any]
 LABEL_WIDTH = 12
 CURVE_WIDTH, CURVE_HEIGHT = 60, 3
 FAINT = 0.03  # of the moves out of a regime; rarer ones are left out
-COLUMN_WIDTH = 32  # a longer name juts out, and moves no other row
+COLUMN_WIDTH = 48  # fits a UUID and a prefix; a longer name juts out, and moves no other row
 
 
 def show_key(known: Plain) -> None:
