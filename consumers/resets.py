@@ -2,13 +2,13 @@
 
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from consumers import clients, snapshots
 from consumers.blocks import Reset, shards_of
-from consumers.cluster import Cluster
+from consumers.cluster import Cluster, is_denied
 from consumers.envelope import seal
 from consumers.errors import Failure
 from consumers.settings import WorkerSettings
@@ -54,10 +54,11 @@ def _is_passed(worker: WorkerSettings, partition: TopicPartition, offset: int) -
     deadline = time.monotonic() + worker.connect_seconds
     with closing(clients.consumer(worker, "detect")) as asker:
         while (left := deadline - time.monotonic()) > 0:
-            try:
-                if asker.committed([partition], left)[0].offset > offset:
+            with suppress(KafkaException):  # the request stands all the same
+                if asker.committed([partition], min(left, 1))[0].offset > offset:
                     return True
-            except KafkaException:
-                break  # the request stands all the same
-            time.sleep(0.1)
+            # Without a right on the group the call above only times out. The cause comes here.
+            notice = asker.poll(0.1)
+            if notice is not None and (error := notice.error()) is not None and is_denied(error):
+                break
     return False
