@@ -79,7 +79,9 @@ class Quix:
         return list(map(str, (PEERS_PYTHON, script, *words)))
 
     def needs(self) -> list[str]:
-        return [self.topic, f"{self.topic}.anomalies"]
+        # Quix would create its changelog, but ends if a busy broker does not list it at once.
+        changelog = f"changelog__{self.topic}--{self.topic}--default"
+        return [self.topic, f"{self.topic}.anomalies", changelog]
 
     def stages(self) -> list[tuple[str, str]]:
         return [(self.topic, self.topic)]
