@@ -111,4 +111,4 @@ def _without_secrets(text: str, worker: WorkerSettings) -> str:
             text = text.replace(str(value), "***")
     # The client quotes the rest of an OAuth configuration that it cannot parse.
     text = re.sub(r"(beginning at:).*", r"\1 ***", text, flags=re.DOTALL)
-    return re.sub(r" \(after \d+ms in state [^)]*\)", "", text)
+    return re.sub(r" \(after \d+ms in state (\(s\)|[^)])*\)", "", text)

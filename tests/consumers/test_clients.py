@@ -208,3 +208,9 @@ def test_a_broken_pipe_is_a_hang_up():
     broken = "ssl://kafka:9093/bootstrap: Send failed: error:80000020:system library::Broken pipe"
     assert causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, broken))
     assert not causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, "Connection refused"))
+
+
+def test_the_clients_note_of_repeats_is_left_out():
+    text = "Connection refused (after 0ms in state CONNECT, 1 identical error(s) suppressed)"
+    error = KafkaError(KafkaError._TRANSPORT, text)
+    assert causes.explain(error, WorkerSettings()) == "Connection refused"
