@@ -57,9 +57,9 @@ def has_crept(creep: Record, x: float, gap: float) -> bool:
     away = x - creep["mean"]
     creep["mean"] += away / creep["count"]
     creep["squares"] += away * (x - creep["mean"])
-    days = creep["seconds"] // DAY
+    days = np.floor(creep["seconds"] / DAY)
     creep["seconds"] += gap
-    if creep["count"] < BLOCK_READINGS or creep["seconds"] // DAY == days:
+    if creep["count"] < BLOCK_READINGS or creep["seconds"] < (days + 1) * DAY:
         return False
 
     mean, sigma = creep["mean"], math.sqrt(max(creep["squares"], 0.0) / creep["count"])

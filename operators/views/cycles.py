@@ -1,5 +1,7 @@
 """A daily or weekly profile, which counts only as far as it has proved to predict."""
 
+import math
+
 import numpy as np
 
 from operators.jit import Record, step
@@ -44,6 +46,12 @@ def cycle_dtype(bins: int) -> np.dtype[np.void]:
 
 
 @step
+def bin_number(local_time: float, bin_seconds: float) -> int:
+    """Counted from the epoch. A float's own `//` and `%` are several times slower."""
+    return math.floor(min(max(local_time / bin_seconds, -1e18), 1e18))
+
+
+@step
 def _close_bin(cycle: Record) -> None:
     """A visit is learned when it is over, so that it cannot predict itself."""
     at = cycle["bin"]
@@ -61,10 +69,10 @@ def predict(cycle: Record, local_time: float, bins: int, bin_seconds: float, cen
     """What the profile says of this time. With `centre`, that is less the profile's mean."""
     if not cycle["ends"] - bin_seconds <= local_time < cycle["ends"]:
         _close_bin(cycle)
-        number = local_time // bin_seconds
+        number = bin_number(local_time, bin_seconds)
         cycle["ends"] = (number + 1) * bin_seconds
-        at = cycle["bin"] = int(number % bins)
-        before, after = (at + bins - 1) % bins, (at + 1) % bins
+        at = cycle["bin"] = number % bins
+        before, after = (at or bins) - 1, at + 1 if at + 1 < bins else 0
         profile, visits = cycle["profile"], cycle["visits"]
         if not centre:
             cycle["height"] = profile[at]

@@ -26,7 +26,7 @@ FORECAST = np.dtype(
     [
         ("level", "f8"),
         ("shift", "f8"),  # a step of the first day, which may yet prove to be part of a cycle
-        ("count", "f8"),
+        ("count", "i8"),
         ("daily_part", "f8"),  # of the forecast for the reading in hand
         ("weekly_part", "f8"),
         ("moved", "f8"),  # their change since the reading before
@@ -206,7 +206,7 @@ def lift(forecast: Record, offset: float) -> None:
 
 @step
 def clear(forecast: Record) -> None:
-    forecast["level"] = forecast["shift"] = forecast["count"] = 0.0
+    forecast["level"] = forecast["shift"] = forecast["count"] = 0
     forecast["last"] = forecast["mean"] = forecast["slow"] = forecast["carry"] = 0.0
     forecast["persistence"] = forecast["momentum"] = forecast["inertia"] = 0.0
     refit(forecast)

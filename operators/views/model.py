@@ -156,7 +156,7 @@ def learn(
             lrkde.learn(density, origin + measures[view], views["age"], window)
             weight = lrkde.weight(density)
             # A density that was started afresh leaves the gauge alone until it knows enough.
-            if count % (8 if weight < 256 else 64) == 0 and weight >= min(seen["count"], RELEARN):
+            if count & (7 if weight < 256 else 63) == 0 and weight >= min(seen["count"], RELEARN):
                 chance.calibrate(views["gauges"][view], density)
     change = abs(views["x"] - views["last"])
     if change > 0 and count > 1:
