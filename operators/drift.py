@@ -8,6 +8,7 @@ from operators.jit import Record, step
 from operators.rules import DAY
 
 PATIENCE_READINGS = 200
+LULLS_AN_OUTLIER = 9  # count toward that at most; a few stray readings are no lasting change
 PATIENCE_SECONDS = 900.0
 CYCLIC_PATIENCE_SECONDS = 3 * DAY  # longer than a weekend
 BLOCK_READINGS = 256
@@ -47,7 +48,8 @@ def has_lasted(incident: Record, cyclic: bool) -> bool:
     lasted = incident["last_time"] - incident["first"]["time"]
     # The count alone decides in the end, for readings whose time hardly moves.
     enough = lasted >= patience or (not cyclic and incident["readings"] >= 30 * PATIENCE_READINGS)
-    return enough and incident["readings"] + incident["lulls"] >= PATIENCE_READINGS
+    lulls = min(incident["lulls"], LULLS_AN_OUTLIER * incident["readings"])
+    return enough and incident["readings"] + lulls >= PATIENCE_READINGS
 
 
 @step

@@ -9,6 +9,9 @@ OPEN, ONGOING, CLOSED = range(3)
 NO_SERIES = -1
 
 CALM, MAX_CALM = 3, 24  # readings
+CLEARLY = 0.0001  # a chance
+MIN_UNUSUAL = 8  # readings
+DOUBT = 3.0  # usual readings that a fault is credited with
 MAX_FIELDS = 2048  # of one key
 EVENTS_A_CELL = 4  # at most: an incident goes on and closes, and a drift opens and closes
 
@@ -33,6 +36,8 @@ INCIDENT = np.dtype(
         ("kind", "i4"),  # NONE between incidents
         ("hidden", "i4"),  # by a setting: it keeps outliers from the model, and emits nothing
         ("calm", "i8"),  # readings since the last outlying one
+        ("usual_run", "i8"),  # readings in a row at the series' usual level
+        ("unusual", "i8"),  # those away from it, in all
         ("lulls", "i8"),  # ordinary readings in all
         ("readings", "i8"),  # outlying ones
         ("repeat", "i8"),  # tells apart incidents that start at one timestamp
@@ -103,6 +108,7 @@ def begin(incident: Record, kind: int, hidden: bool, outbox: Record) -> None:
     outbox["opened"] += not hidden
     incident["first"] = now
     incident["readings"] = incident["lulls"] = 0
+    incident["usual_run"] = incident["unusual"] = 0
     incident["last_time"] = now["time"]
     incident["peak_score"] = -1.0
     _count(incident, now)
@@ -140,6 +146,18 @@ def settled(incident: Record, rule: Record) -> bool:
     incident["calm"] += 1
     incident["lulls"] += 1
     return incident["calm"] >= (rule["close_after"] or min(CALM + incident["readings"], MAX_CALM))
+
+
+@step
+def is_clearly_over(incident: Record, is_usual: bool) -> bool:
+    """Count a reading. True once more in a row are usual than the fault would allow by chance.
+
+    The smoothed views take much longer to come back, and would hide the next fault meanwhile.
+    """
+    incident["unusual"] += not is_usual
+    run = incident["usual_run"] = incident["usual_run"] + 1 if is_usual else 0
+    share = 1 - incident["unusual"] / (incident["readings"] + incident["lulls"] - run + DOUBT)
+    return incident["unusual"] >= MIN_UNUSUAL and run > CALM and max(share, 0.0) ** run < CLEARLY
 
 
 @step

@@ -51,6 +51,8 @@ def _outlier(finding: Finding) -> str:
     if finding.view == views.SPREAD:
         more = "more" if finding.measure > finding.usual else "less"
         return f"readings vary far {more} than usual: by about {measure}, against {usual}"
+    if finding.view == views.RATE:
+        return f"the count rises by {measure} a reading, where about {usual} is usual"
     if finding.view == views.SHAPE:
         return f"the last readings, ending at {value}, have a shape that this series has not shown"
     if finding.view == views.ORDER:

@@ -38,6 +38,7 @@ TAUGHT_READINGS = 8  # of each incident that is learned from
 YOUNG_READINGS = 400
 YOUNG_DAYS = 3.0
 LEEWAY_SECONDS, LONG_LEEWAY_SECONDS = 600.0, 3600.0  # for a brief routine, and a long one
+RESTLESS = 2.0  # sigmas; after a reading this far out, a brief incident may yet prove a long one
 SAME_SPREAD = 1.3  # a ratio
 
 
@@ -95,7 +96,10 @@ def _accept(series: Record, outbox: Record) -> None:
     same_spread = 1 / SAME_SPREAD < widening < SAME_SPREAD
     cyclic = forecast.has_daily_cycle(seen["forecast"])
     incidents.end(series["incident"], outbox)
-    if same_spread and not cyclic and abs(offset) < chance.width(seen["gauges"][LEVEL]) / 4:
+    usual_range = chance.width(seen["gauges"][LEVEL]) / (
+        1 if forecast.wanders(seen["forecast"]) else 4
+    )
+    if same_spread and not cyclic and abs(offset) < usual_range:
         model.recover(seen, True)  # nothing has moved: the ranges were too narrow
         return
     outbox["now"]["score"] = series["incident"]["peak_score"]
@@ -131,11 +135,22 @@ def _note_start(series: Record, time: float) -> None:
 
 
 @step
+def _has_come_back(series: Record, rule: Record, in_order: bool) -> bool:
+    """For a reading that is not stuck: whether it plainly ends a fault."""
+    incident = series["incident"]
+    if incident["kind"] == VALUE and in_order and not rule["close_after"]:
+        return incidents.is_clearly_over(incident, model.is_at_usual_level(series["views"]))
+    return incident["kind"] == STUCK
+
+
+@step
 def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: Record) -> bool:
     """Open, extend or end the series' incident. True if the reading is an outlier."""
     seen, incident, now = series["views"], series["incident"], outbox["now"]
     alarming, in_incident = now["score"] >= limit, incident["kind"] != NONE
     if not (alarming or is_stuck or (in_incident and seen["holds"])):
+        if incident["readings"] < BRIEF and abs(seen["z"]) > RESTLESS and not model.is_wild(seen):
+            incident["calm"] = 0
         if in_incident and incidents.settled(incident, rule) and not seen["off_sequence"]:
             model.recover(seen, _learns_extremes(series, rule))
             incidents.end(incident, outbox)
@@ -143,7 +158,7 @@ def _judge(series: Record, rule: Record, limit: float, is_stuck: bool, outbox: R
 
     findings.band(seen, series["trend"], now)
     findings.explain(seen, series["trend"], now)
-    kind = TRANSITION if now["view"] >= SHAPE else VALUE
+    kind = TRANSITION if seen["view"] >= SHAPE else VALUE
     wanted = alarming and is_wanted(rule, now)
     # A value that is wrong and also never changes turns out, in the end, to be a stuck sensor.
     if is_stuck and (not incidents.is_open(incident) or drift.has_lasted(incident, False)):
@@ -236,10 +251,10 @@ def watch(
         series["scored"], series["scored_time"] = True, time
         habitual = series["routine"] or _is_habit(series)
         is_stuck = stuck.is_stuck(series["runs"], value, limit, habitual) and model.is_ready(seen)
-    if incident["kind"] == STUCK and not is_stuck:
+    if not is_stuck and _has_come_back(series, rule, in_order):
         # The jump with which a sensor comes back belongs to the same fault.
         series["score"] = 0.0
-        model.recover(seen, False)
+        model.recover(seen, _learns_extremes(series, rule))
         model.resume(seen)
         incidents.end(incident, outbox)
         return

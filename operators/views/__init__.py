@@ -8,4 +8,4 @@ RANK = 3  # how high the last 16 or so have ranked among all
 SPREAD = 4  # how much they have varied
 SHAPE = 5  # how far their shape is from any known one
 ORDER = 6  # how unheard-of a change of regime is
-RATE = 7  # the level of a counter, which is its rise in a second
+RATE = 7  # any of the first four, of a counter: its rise

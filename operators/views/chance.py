@@ -166,7 +166,9 @@ def learn(chance: Record, z: float, square: float) -> None:
     share = 1 / min(chance["count"] + PRIOR, MEMORY)
     clipped = min(max(z, -CLIP), CLIP)
     chance["bias"] += share * (clipped - chance["bias"])
-    chance["surplus"] += share * (clipped * clipped - 1 - chance["surplus"])
+    # This one learns sooner, so that a series at rest is known for it by the end of warm-up.
+    surplus = clipped * clipped - 1 - chance["surplus"]
+    chance["surplus"] += surplus / min(chance["count"] + PRIOR / 2, MEMORY)
     chance["defied"] += ((square > DEFIANT >= chance["square"]) - chance["defied"]) / min(
         chance["count"] + 5 * PRIOR, 2 * MEMORY
     )

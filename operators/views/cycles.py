@@ -36,6 +36,7 @@ def cycle_dtype(bins: int) -> np.dtype[np.void]:
             ("error", "f8"),
             ("departure", "f8"),
             ("total", "f8"),  # of the profile, over the bins that have been visited
+            ("squares", "f8"),
             ("found", "i8"),
             ("known", "i4"),
             ("bin", "i4"),
@@ -59,6 +60,7 @@ def _close_bin(cycle: Record) -> None:
         cycle["known"] += cycle["visits"][at] == 0
         cycle["visits"][at] = min(cycle["visits"][at] + 1, MEMORY_PERIODS)
         change = (cycle["sum"] / cycle["readings"] - cycle["profile"][at]) / cycle["visits"][at]
+        cycle["squares"] += change * (2 * cycle["profile"][at] + change)
         cycle["profile"][at] += change
         cycle["total"] += change
     cycle["sum"] = cycle["readings"] = 0.0
@@ -87,6 +89,8 @@ def predict(cycle: Record, local_time: float, bins: int, bin_seconds: float, cen
     cycle["swing"] = swing
     # A swing larger than all the evidence so far is probably the echo of one anomaly.
     weight = cycle["trust"] if swing * swing < cycle["xx"] else 0.0
+    if not centre and 2 * cycle["total"] ** 2 > cycle["known"] * cycle["squares"]:
+        weight = 0.0  # more offset than cycle: it has learned how far the level lags a trend
     cycle["reweighed"], cycle["weight"] = swing * (weight - cycle["weight"]), weight
     return swing * weight
 
@@ -138,7 +142,7 @@ def is_strong(cycle: Record) -> bool:
 @step
 def newly_found(cycle: Record, cadence: float, trial_seconds: float) -> bool:
     tried = cycle["n"] > 24 and cycle["n"] * cadence > trial_seconds
-    if cycle["found"] or not tried or not is_strong(cycle):
+    if cycle["found"] or not (tried and cycle["weight"]) or not is_strong(cycle):
         return False
     cycle["found"] = True
     return True
@@ -157,7 +161,7 @@ def lift(cycle: Record, offset: float) -> None:
 def clear(cycle: Record) -> None:
     for at in range(len(cycle["visits"])):
         cycle["profile"][at], cycle["visits"][at] = 0.0, 0
-    cycle["height"] = 0.0
+    cycle["height"] = cycle["squares"] = 0.0
     cycle["ends"] = cycle["trust"] = cycle["sum"] = cycle["readings"] = cycle["total"] = 0.0
     cycle["xy"] = cycle["xx"] = cycle["yy"] = cycle["n"] = cycle["known"] = 0
     cycle["roughness"] = cycle["found"] = 0

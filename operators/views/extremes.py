@@ -11,6 +11,7 @@ from operators.jit import Record, step
 
 TAUGHT_SHARE = 0.9  # of the way to an incident's peak, so that the same peak is reported again
 TAUGHT_RANGES = 2.0  # at most, so that garbage cannot blind a series
+RENEWAL_SLACK = 0.25  # ranges, for what one period has not shown
 AGAIN = 1.25  # an incident that goes this much further than an earlier one is still like it
 DISTANCE_DISCOUNT = 4.0  # nats: the default limit is then about 1.5 times the highest distance
 DISTANCE_PACE = 0.7  # of the allowance for a fast series
@@ -99,7 +100,9 @@ def learn(extremes: Record, value: float, wait: int, fade: float) -> None:
 def renew(extremes: Record, narrow: bool) -> None:
     """Start a fresh range. With `narrow`, the one gathered since the last call takes over."""
     if narrow and extremes["recent_low"] < extremes["recent_high"]:
-        extremes["low"], extremes["high"] = extremes["recent_low"], extremes["recent_high"]
+        slack = RENEWAL_SLACK * (extremes["recent_high"] - extremes["recent_low"])
+        extremes["low"] = max(extremes["low"], extremes["recent_low"] - slack)
+        extremes["high"] = min(extremes["high"], extremes["recent_high"] + slack)
         extremes["centre"] = hold_near(extremes, extremes["centre"], 0.0)
         extremes["past_above"] = extremes["past_below"] = 0.0
     extremes["recent_low"], extremes["recent_high"] = math.inf, -math.inf

@@ -2,10 +2,11 @@
 
 import math
 
+from operators.counters import COUNTER
 from operators.jit import Record, step
 from operators.lrkde import model as lrkde
 from operators.tracds import regimes
-from operators.views import LEVEL, MEAN, ORDER, RANK, SPREAD, STEP, forecast
+from operators.views import LEVEL, MEAN, ORDER, RANK, RATE, SPREAD, STEP, forecast
 from operators.views.model import RELEARN, is_ready
 
 TAIL = 0.001  # of the mass, outside each side of a band
@@ -63,3 +64,9 @@ def explain(views: Record, trend: Record, now: Record) -> None:
     by_mean = view in (LEVEL, MEAN, RANK)
     above = now["measure"] > now["usual"] if by_mean else now["value"] > now["expected"]
     now["side"] = 1 if above else -1
+    if trend["sort"] == COUNTER and view <= RANK:
+        if not now["low"] <= now["value"] <= now["high"]:
+            now["measure"], now["usual"] = now["value"], now["expected"]
+        now["view"] = RATE
+        now["measure"] -= trend["base"]
+        now["usual"] -= trend["base"]

@@ -75,6 +75,12 @@ def next_residual(forecast: Record) -> float:
 
 
 @step
+def retention(forecast: Record) -> float:
+    """The share of a lasting residual that is expected to stay."""
+    return min(max(forecast["persistence"] + forecast["inertia"], 0.0), 1.0)
+
+
+@step
 def wanders(forecast: Record) -> bool:
     return forecast["persistence"] > WANDERING
 

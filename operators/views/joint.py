@@ -123,8 +123,9 @@ def observe(joint: Record, pace: float) -> float:
             joint["usual"] = loneliest
         joint["off_sequence"] = max(joint["off_sequence"] - 1, 0)
         if jump > JUMP * joint["noise"]:
-            nats, usual = patterns.order_nats(joint["regimes"], before, point, joint["noise"])
-            joint["off_sequence"] = patterns.MAX_STAY if nats > 0 else 0
+            nats, usual, joint["off_sequence"] = patterns.order_nats(
+                joint["regimes"], before, point, joint["noise"]
+            )
             if nats > 0 and nats + pace > score:
                 score, joint["view"], joint["usual"] = nats + pace, SEQUENCE, usual
     joint["noise"] = patterns.follow_median(joint["noise"], jump)

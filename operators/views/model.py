@@ -6,6 +6,7 @@ import numpy as np
 
 from operators.jit import Record, step
 from operators.lrkde import model as lrkde
+from operators.rules import DAY
 from operators.tracds import regimes
 from operators.views import (
     LEVEL,
@@ -26,9 +27,12 @@ FIRST_LOOK = 16  # readings that only say where the series lies
 GARBAGE_SIGMAS = 100.0
 MAX_GARBAGE = 2
 PROBATION = 200  # readings
+TRENDING = 0.995  # the retention of a series that has left its level behind
 RELEARN = 48  # readings before a view that was started afresh is used
 DENSITIES = 2  # LEVEL and STEP have an LR-KDE each
 WAITS = (0, 0, 2, 10, 48, 16)  # readings, for each view: longer than a fault takes to show in it
+GRADUAL_WAIT = 24  # for the mean of a smooth series, whose faults build up slowly
+USUAL_SIGMAS = 2.5
 RANK_EDGE = 0.75  # over two deviations of the rank of independent readings
 HALF_LIFE_WINDOWS = 5.0  # of extremes, which are too rare to judge from one window
 LESSON_WINDOWS = 0.5
@@ -51,7 +55,7 @@ VIEWS = np.dtype(
         ("peak_square", "f8"),
         ("off_sequence", "i8"),  # readings for which a wrong regime may still go on
         ("garbage", "i8"),  # readings left out in warm-up
-        ("torn", "i8"),  # readings until the shape no longer spans a gap
+        ("torn", "i8"),  # readings until the shape no longer spans a gap or a fault
         ("probation", "f8"),  # 1 when the model has just been moved, falling to 0
         ("disturbed", "i8"),  # whether the last reading was an outlier
         # Of the reading in hand:
@@ -128,6 +132,20 @@ def residual(views: Record) -> float:
 
 
 @step
+def is_at_usual_level(views: Record) -> bool:
+    """A smooth series must come closer, since one dip in its fault lasts several readings."""
+    ahead = views["forecast"]
+    sigmas = USUAL_SIGMAS - forecast.retention(ahead)
+    return residual(views) ** 2 <= sigmas**2 * ahead["power"]
+
+
+@step
+def _is_gradual(views: Record) -> bool:
+    """In the first days, what builds up slowly is more often the daily cycle."""
+    return forecast.retention(views["forecast"]) > 0.5 and views["age"] >= 4 * DAY
+
+
+@step
 def learn(
     views: Record, in_order: bool, outlier: bool, gap: float, cadence: float, window: float
 ) -> None:
@@ -142,9 +160,8 @@ def learn(
         seen = views["extremes"][view]
         # Until shapes have formed, every one is far from the others.
         if not outlier and (view != SHAPE or count > WARM_UP):
-            extremes.learn(
-                seen, measures[view], WAITS[view], windows * math.log(2) / HALF_LIFE_WINDOWS
-            )
+            wait = GRADUAL_WAIT if view == MEAN and _is_gradual(views) else WAITS[view]
+            extremes.learn(seen, measures[view], wait, windows * math.log(2) / HALF_LIFE_WINDOWS)
             if view == RANK and seen["count"] == 1:
                 seen["low"], seen["high"] = -RANK_EDGE, RANK_EDGE
             if view == SPREAD and seen["count"] <= RELEARN:  # its own mean is still starting up
@@ -174,7 +191,8 @@ def learn(
     halvings = max(windows, 1e-5)  # single-precision counts cannot grow without end
     seen = views["extremes"][SHAPE]
     familiar = seen["count"] < WARM_UP or measures[SHAPE] <= seen["high"]
-    if count % 2 == 0 and familiar and not views["torn"]:
+    # Half of the shapes are learned, picked by the golden ratio so that no cycle's phase is missed.
+    if (count & 0xFFFFFFF) * 2_654_435_769 >> 31 & 1 and familiar and not views["torn"]:
         distance = measures[SHAPE] if views["cluster"] >= 0 else math.inf
         regimes.learn(views["shapes"], views["shape"], views["cluster"], distance, 4 * halvings)
     point = views["regime_points"][1]
@@ -230,9 +248,9 @@ def follow(views: Record, outlier: bool) -> None:
     if outlier:
         views["rank"] = extremes.hold_near(seen[RANK], views["rank"], 0.2)
         views["spread"] = extremes.hold_near(seen[SPREAD], views["spread"], 0.3)
-        if not forecast.wanders(ahead):
+        if not (forecast.wanders(ahead) or forecast.retention(ahead) > TRENDING):
             ahead["mean"] = extremes.hold_near(seen[MEAN], ahead["mean"], 1.0)
-        ahead["slow"] = extremes.hold_near(seen[MEAN], ahead["slow"], -0.2)
+            ahead["slow"] = extremes.hold_near(seen[MEAN], ahead["slow"], -0.2)
     else:
         ahead["carry"] = forecast.next_residual(ahead)
 
@@ -266,6 +284,7 @@ def recover(views: Record, teach: bool) -> None:
         extremes.teach(views["extremes"][view], teach)
         extremes.discard(views["extremes"][view])
     views["lessons"] += teach
+    views["torn"] = patterns.DIMENSIONS  # the shape still holds the fault
     chance.rest(views["chance"])
 
 

@@ -15,7 +15,7 @@ LEVELS = regimes.regimes_dtype(16, 1)
 NEAR = 0.3  # a cluster is part of a regime if it lies within this share of the jump from it
 NOISES = 6.0  # and within this many of the usual steps between readings
 MIN_DEPARTURES = 6.0  # from a regime, before its order is known
-MAX_STAY = 64  # readings; a wrong order is not over until a right step comes, or this many
+STAYS = 2.0  # a regime may last this many times its mean
 MIN_STAY = 3.0  # mean readings in a regime; anything briefer is a spike
 
 
@@ -38,8 +38,10 @@ def _distance(model: Record, cluster: int, point: NDArray[np.float32]) -> float:
 @step
 def order_nats(
     model: Record, before: NDArray[np.float32], after: NDArray[np.float32], noise: float
-) -> tuple[float, int]:
+) -> tuple[float, int, int]:
     """The surprise at a jump between two known regimes, and the cluster that usually comes next.
+
+    Also the readings for which the wrong regime may go on, if no right step ends it before.
 
     A regime spans several clusters, so transitions are counted between neighbourhoods. The
     surprise is 0 unless the first regime has often been left, and never for the second.
@@ -54,7 +56,7 @@ def order_nats(
         sources |= int(_distance(model, cluster, before) < reach) << cluster
         targets |= int(_distance(model, cluster, after) < reach) << cluster
     if sources == 0 or targets == 0:
-        return 0.0, chain.NONE
+        return 0.0, chain.NONE, 0
 
     stays = departures = alike = target_stays = target_departures = most = 0.0
     usual = chain.NONE
@@ -76,6 +78,7 @@ def order_nats(
     known = min(departures, target_departures) >= MIN_DEPARTURES
     lasting = stays >= MIN_STAY * departures and target_stays >= MIN_STAY * target_departures
     if alike > 0.25 or not (known and lasting):
-        return 0.0, chain.NONE
+        return 0.0, chain.NONE, 0
     # The chance of a departure at any one reading, and of its never having gone this way before.
-    return math.log(stays / departures) + 3 * math.log(departures), usual
+    nats = math.log(stays / departures) + 3 * math.log(departures)
+    return nats, usual, int(STAYS * target_stays / target_departures)

@@ -14,6 +14,7 @@ import math
 
 from operators.jit import Record, step
 from operators.lrkde import model as lrkde
+from operators.rules import DAY
 from operators.tracds import regimes
 from operators.views import (
     LEVEL,
@@ -42,6 +43,7 @@ from operators.views.model import (
 
 SCALAR_VIEWS = (LEVEL, STEP, MEAN, RANK, SPREAD)
 SLOW = 1 / 16  # the weight of the newest reading in rank and spread
+SEVERAL_A_BIN = -0.2  # the pace of two readings in a quarter of an hour
 TEAR_CADENCES = 6.0
 CYCLE_PRECISION = 0.01  # of the range: no profile is more exact
 GAP_CADENCES = 1.5  # a longer wait for a reading widens its forecast
@@ -58,7 +60,7 @@ WILD_DISCOUNT = 1.0
 WILD_BURST_DISCOUNT = 2.0
 PROBATION_NATS = 8.0  # so must one whose model has just been moved
 # Until its daily cycle could be known, a slow change may be only the sun going round.
-UNSEEN_DAY_NATS = 10.0
+UNSEEN_DAY_NATS = 10.0  # less the pace: the sun moves little between fast readings
 UNSEEN_DAYS = 2.0
 WILD_PACE = 0.3  # chance does not hold it back, so a fast one gets little allowance for its pace
 
@@ -96,14 +98,14 @@ def _least_sigma(views: Record) -> float:
 
 
 @step
-def _measure(views: Record, gap_cadences: float) -> None:
+def _measure(views: Record, gap_cadences: float, pace: float) -> None:
     """Work out the views that depend on order."""
     ahead, measures, away = views["forecast"], views["measures"], residual(views)
     error = away - forecast.next_residual(ahead)
     if views["disturbed"] and abs(away - ahead["carry"]) < abs(error):
         error = away - ahead["carry"]  # a return to normal is no surprise
-    stepped = error + min(ahead["persistence"], 1.0) * ahead["moved"]
-    if ahead["persistence"] > 0.8 and abs(stepped) < abs(error):
+    stepped = error + forecast.retention(ahead) * ahead["moved"]
+    if forecast.retention(ahead) > 0.8 and pace > SEVERAL_A_BIN and abs(stepped) < abs(error):
         error = stepped  # a profile has stepped to its next bin, and the series has not
     if gap_cadences > GAP_CADENCES:
         # Between a random walk's square root and a trend's straight line.
@@ -133,6 +135,7 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
     allowance -= PROBATION_NATS * views["probation"]
     opening_margin = (limit - allowance - EDGE_NATS) / RANGE_NATS
     hold = max(opening_margin / 2, WILD_HOLD_MARGIN if wild else HOLD_MARGIN)
+    unseen_day = max(UNSEEN_DAY_NATS - max(pace, 0.0), 0.0) * (views["age"] < UNSEEN_DAYS * DAY)
     best, away = -math.inf, residual(views) - views["forecast"]["slow"]
     for view in SCALAR_VIEWS:
         seen, measure = views["extremes"][view], views["measures"][view]
@@ -150,7 +153,7 @@ def _novelty(views: Record, in_order: bool, least_sigma: float, pace: float, lim
         nats = max(EDGE_NATS + RANGE_NATS * margin, surprise - DENSITY_DISCOUNT)
         of_changes = view in (STEP, SPREAD)
         nats -= WILD_BURST_DISCOUNT * (wild and of_changes)
-        nats -= UNSEEN_DAY_NATS * (views["age"] < UNSEEN_DAYS * 86400 and view != STEP)
+        nats -= unseen_day * (view != STEP)
         if nats > best:
             best, views["view"] = nats, view
         views["peak_margin"] = max(views["peak_margin"], margin)
@@ -192,10 +195,9 @@ def _pattern(views: Record, gap_cadences: float, pace: float) -> tuple[float, in
     # Readings with no noise change only by jumps, and their forecast errors are next to nothing.
     noise = min(views["noise"], max(steps[0], steps[1], 0.1 * views["resolution"]))
     if abs(x - views["last"]) > JUMP * noise and gap_cadences < GAP_CADENCES and is_ready(views):
-        surprise, views["usual_regime"] = patterns.order_nats(
+        surprise, views["usual_regime"], views["off_sequence"] = patterns.order_nats(
             views["levels"], points[0], points[1], noise / regime_unit
         )
-        views["off_sequence"] = patterns.MAX_STAY if surprise > 0 else 0
         if surprise > 0 and surprise + pace > nats:
             nats, view = surprise + pace, ORDER
         # Where jumps are usual, chance explains this one too, but not its landing between regimes.
@@ -229,7 +231,7 @@ def observe(
     square = views["z"] = 0.0
     if in_order:
         forecast.move_to(views["forecast"], local_time)
-        _measure(views, gap_cadences)
+        _measure(views, gap_cadences, pace)
         timetable.move_to(views["timetable"], local_time)
     if in_order and samples >= RELEARN:
         views["z"] = chance.sigmas(views["gauges"][STEP], views["measures"][STEP], least_sigma)

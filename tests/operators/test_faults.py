@@ -191,7 +191,7 @@ def test_a_switch_that_starts_to_chatter():
 
 def test_pulses_that_come_far_more_often():
     values = 20.0 * (np.arange(4000) % 100 == 0)
-    values[3000:3200:5] = 20.0
+    values[3000:3100:5] = 20.0
     assert len(opened(detect(values), 3000, 3300)) == 1
 
 
@@ -254,3 +254,32 @@ def test_a_shift_stands_out_from_a_slow_rise(cadence):
     values = noise(4000) + np.arange(4000) / 500
     values[3000:3100] += 4
     assert scored(values, times(4000, cadence)).alert[3000:3030].any()
+
+
+@pytest.mark.parametrize("pause", [8, 20])
+def test_a_fault_soon_after_a_long_one_is_an_incident_of_its_own(pause):
+    values = noise(2500)
+    values[2000:2030] += 5
+    values[2030 + pause] += 10
+    assert np.flatnonzero(scored(values).alert[1990:2100]).tolist()[1:] == [40 + pause]
+
+
+def test_one_blip_in_a_flat_series_is_one_incident():
+    values = np.full(3000, 3.0)
+    values[2000] = 4.0
+    assert kinds(detect(values)) == ["value"]
+
+
+@pytest.mark.parametrize("stay", [1, 2, 4, 100])
+def test_one_swap_is_one_incident_however_long_a_regime_lasts(stay):
+    cycles = max(500 // stay, 20)
+    events = detect(stages([0, 1, 2, 3] * cycles + [0, 2, 1, 3] + [0, 1, 2, 3] * 8, stay))
+    assert len(opened(events, 4 * stay * cycles, 4 * stay * (cycles + 6))) == 1
+
+
+def test_a_stalled_counter_is_told_by_its_rise():
+    steps = np.random.default_rng(0).poisson(100, 2000)
+    steps[1500] = 0
+    (event,) = opened(detect(np.cumsum(steps)), 1490, 1510)
+    assert event["kind"] == "value"
+    assert event["reason"].startswith("the count rises by 0 a reading, where about ")

@@ -154,3 +154,8 @@ def test_an_hourly_job_is_learned_within_a_week():
 def test_a_weekly_job_is_learned_in_a_few_weeks():
     runs = [signals.healthy("weekly job", 84 * DAY, 300.0, seed) for seed in range(500, 505)]
     assert sum(scored(values, at).alert[28 * DAY :].sum() for at, values in runs) <= 15
+
+
+def test_a_steady_trend_is_no_weekly_cycle():
+    at, values = signals.healthy("trend", 10 * 43_200, 2.0, 500)
+    assert scored(values, at).alert.sum() <= 2

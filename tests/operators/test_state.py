@@ -13,7 +13,7 @@ from operators.inputs import as_readings
 from operators.keys import GROUP
 from operators.state import KEY, SERIES, STATE_VERSION
 
-LAYOUTS = {1: "6624d042621fb23c"}
+LAYOUTS = {1: "440a0f5671b2d153"}
 
 
 def test_a_new_layout_needs_a_new_version():
