@@ -30,7 +30,7 @@ MARGINAL = 0.3  # ranges; a brief incident that went no further was probably jus
 MARGINAL_SQUARE = 64.0
 HABIT = 12.0  # incidents lately, beyond which they are how the series behaves
 HABIT_READINGS = 10_000
-# A young series shows a habit in fewer: this many, and one more for so many ordinary readings.
+# A young series shows a habit of long incidents in this many, and one more for so many readings.
 YOUNG_HABIT = 2.0
 READINGS_AN_INCIDENT = 400.0
 DRIFT_HABIT = 2.0  # the incidents that a lasting change counts for, besides its own
@@ -61,7 +61,8 @@ def _is_schedule(series: Record) -> bool:
 @step
 def _is_habit(series: Record) -> bool:
     young = YOUNG_HABIT + series["views"]["count"] / READINGS_AN_INCIDENT
-    return series["habit"] > min(HABIT, young)
+    is_brief = series["incident"]["readings"] <= BRIEF
+    return series["habit"] > (HABIT if is_brief else min(HABIT, young))
 
 
 @step
@@ -96,10 +97,9 @@ def _accept(series: Record, outbox: Record) -> None:
     same_spread = 1 / SAME_SPREAD < widening < SAME_SPREAD
     cyclic = forecast.has_daily_cycle(seen["forecast"])
     incidents.end(series["incident"], outbox)
-    usual_range = chance.width(seen["gauges"][LEVEL]) / (
-        1 if forecast.wanders(seen["forecast"]) else 4
-    )
-    if same_spread and not cyclic and abs(offset) < usual_range:
+    usual_share = 1.0 if forecast.wanders(seen["forecast"]) else 0.25
+    is_near = abs(offset) < usual_share * chance.width(seen["gauges"][LEVEL])
+    if same_spread and is_near and not cyclic:
         model.recover(seen, True)  # nothing has moved: the ranges were too narrow
         return
     outbox["now"]["score"] = series["incident"]["peak_score"]
@@ -246,11 +246,12 @@ def watch(
     if with_band:
         findings.band(seen, trend, now)
     in_order = in_order and not model.is_early_garbage(seen)
-    is_stuck = incident["kind"] == STUCK
+    is_stuck, frozen = incident["kind"] == STUCK, _is_frozen(series, rule)
     if in_order:
         series["scored"], series["scored_time"] = True, time
         habitual = series["routine"] or _is_habit(series)
-        is_stuck = stuck.is_stuck(series["runs"], value, limit, habitual) and model.is_ready(seen)
+        is_stuck = stuck.is_stuck(series["runs"], value, limit, habitual, frozen)
+        is_stuck = is_stuck and model.is_ready(seen)
     if not is_stuck and _has_come_back(series, rule, in_order):
         # The jump with which a sensor comes back belongs to the same fault.
         series["score"] = 0.0
@@ -259,7 +260,6 @@ def watch(
         incidents.end(incident, outbox)
         return
 
-    frozen = _is_frozen(series, rule)
     if in_order and not frozen:
         timetable.learn(seen["timetable"], abs(seen["x"] - seen["last"]), seen["noise"])
     if seen["on_time"] and not is_stuck:

@@ -66,7 +66,18 @@ def run_limit(runs: Record, threshold: float) -> float:
 
 
 @step
-def is_stuck(runs: Record, value: float, threshold: float, habitual: bool) -> bool:
+def _learn(runs: Record, run: float) -> None:
+    if _is_resting(runs):
+        runs["longest_rest"] = max(run, runs["longest_rest"])
+        return
+    keep = 1 - 1 / MEMORY
+    runs["longest"] = max(run, keep * runs["longest"])
+    runs["changes"] = keep * runs["changes"] + min(run, 1.0)
+    runs["repeats"] = keep * runs["repeats"] + max(run - 1, 0.0)
+
+
+@step
+def is_stuck(runs: Record, value: float, threshold: float, habitual: bool, frozen: bool) -> bool:
     """Take a reading. A run is learned when it ends, so that it cannot excuse itself.
 
     One that was too long is learned only as a rest, or if incidents have become `habitual`.
@@ -80,14 +91,9 @@ def is_stuck(runs: Record, value: float, threshold: float, habitual: bool) -> bo
     was_stuck = (
         run >= MIN_RUN and runs["repeats"] <= runs["changes"] and run >= run_limit(runs, threshold)
     )
-    if was_stuck:
+    if was_stuck and not frozen:
         _suspect(runs)
-    if _is_resting(runs):
-        runs["longest_rest"] = max(run, runs["longest_rest"])
-    elif habitual or not was_stuck:
-        keep = 1 - 1 / MEMORY
-        runs["longest"] = max(run, keep * runs["longest"])
-        runs["changes"] = keep * runs["changes"] + min(run, 1.0)
-        runs["repeats"] = keep * runs["repeats"] + max(run - 1, 0.0)
+    if not was_stuck or (not frozen and (habitual or _is_resting(runs))):
+        _learn(runs, run)
     runs["value"], runs["run"] = value, 1
     return False

@@ -32,7 +32,7 @@ RELEARN = 48  # readings before a view that was started afresh is used
 DENSITIES = 2  # LEVEL and STEP have an LR-KDE each
 WAITS = (0, 0, 2, 10, 48, 16)  # readings, for each view: longer than a fault takes to show in it
 GRADUAL_WAIT = 24  # for the mean of a smooth series, whose faults build up slowly
-USUAL_SIGMAS = 2.5
+USUAL_SIGMAS = 2.5  # of the residual, within which a series is back at its level
 RANK_EDGE = 0.75  # over two deviations of the rank of independent readings
 HALF_LIFE_WINDOWS = 5.0  # of extremes, which are too rare to judge from one window
 LESSON_WINDOWS = 0.5
@@ -271,7 +271,7 @@ def resume(views: Record) -> None:
     """Start the short memories from the reading in hand, as those before it meant nothing."""
     ahead = views["forecast"]
     _move_on(views, False)
-    ahead["last"] = ahead["mean"] = residual(views) * min(max(ahead["persistence"], 0.0), 1.0)
+    ahead["last"] = ahead["mean"] = ahead["slow"] = residual(views) * forecast.retention(ahead)
     ahead["carry"] = forecast.next_residual(ahead)
     views["rank"] = views["extremes"][RANK]["centre"]
     views["spread"] = views["extremes"][SPREAD]["centre"]

@@ -283,3 +283,23 @@ def test_a_stalled_counter_is_told_by_its_rise():
     (event,) = opened(detect(np.cumsum(steps)), 1490, 1510)
     assert event["kind"] == "value"
     assert event["reason"].startswith("the count rises by 0 a reading, where about ")
+
+
+def test_spikes_teach_nothing_even_to_a_young_series():
+    values, rows = noise(1000), range(300, 800, 50)
+    values[rows] = 60.0
+    assert scored(values).alert[rows].all()
+
+
+def test_a_frozen_baseline_learns_no_rest():
+    values = noise(3000)
+    for first in range(1000, 3000, 400):
+        values[first : first + 50] = 50.0
+    assert kinds(detect(values, freeze_after=800), 1000).count("stuck") == 5
+    assert kinds(detect(values), 1000).count("stuck") == 2
+
+
+def test_a_trend_goes_on_after_it_was_stuck():
+    values = noise(4000) + np.arange(4000) / 50
+    values[3000:3050] = values[3000]
+    assert kinds(detect(values), 3000, 3300) == ["stuck"]
