@@ -20,10 +20,10 @@ def hold(monkeypatch, owner, method, when=lambda self: True):
     """Calls wait until the returned event is set."""
     original, release = getattr(owner, method), threading.Event()
 
-    def held(self, *arguments):
+    def held(self, *arguments, **options):
         if when(self):
             release.wait(90)
-        return original(self, *arguments)
+        return original(self, *arguments, **options)
 
     monkeypatch.setattr(owner, method, held)
     return release

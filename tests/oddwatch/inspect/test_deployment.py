@@ -37,6 +37,8 @@ CONFIG = 'shards = 2\nfalse_alarms_per_month = 0.01\nsilent_after = "1d"\n'
 
 @contextmanager
 def running(*command):
+    # A test run that was started in the background ignores SIGINT, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(list(map(str, command)), cwd=ROOT) as process:
         try:
             yield process
