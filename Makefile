@@ -1,6 +1,8 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
+# The sources as a wheel lays them out, for the checkers that read imports without running them.
+INSTALLED := .cache/installed
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
 .PHONY: help demo test lint kafka bench dashboards
@@ -22,8 +24,10 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	@rm -rf $(INSTALLED)/oddwatch && mkdir -p $(INSTALLED)/oddwatch
+	@ln -s "$(CURDIR)"/oddwatch/* "$(CURDIR)"/consumers "$(CURDIR)"/operators $(INSTALLED)/oddwatch
+	cd $(INSTALLED) && ../../$(BIN)/mypy --config-file ../../pyproject.toml
+	cd $(INSTALLED) && ../../$(BIN)/lint-imports --no-logo ../../pyproject.toml
 
 kafka: .venv/installed-dev
 	@$(BIN)/python -m tests.broker --port $(PORT)

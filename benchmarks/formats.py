@@ -13,8 +13,8 @@ from confluent_kafka import Consumer, Message, Producer, TopicPartition
 from msgspec.json import encode
 
 from benchmarks.timing import least_seconds
-from consumers.formats import Decoder
-from consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats import Decoder
+from oddwatch.consumers.formats.settings import ReadingSettings
 from tests.broker import any_broker
 from tests.registry import Registry
 

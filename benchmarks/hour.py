@@ -15,7 +15,7 @@ from typing import NamedTuple, TextIO
 import psutil
 
 from benchmarks import workload
-from consumers import clients
+from oddwatch.consumers.kafka import clients
 from tests.broker import Cluster
 from tests.consumers.deployment import Deployment, wait_for
 

@@ -12,7 +12,7 @@ from river import anomaly, preprocessing
 
 from benchmarks import workload
 from oddwatch import Detector
-from operators.detector import compile_kernels
+from oddwatch.operators.detector import compile_kernels
 
 WARM_UP_STEPS = 600
 Batch = tuple[Any, Any, Any]

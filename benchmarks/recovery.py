@@ -15,9 +15,9 @@ import psutil
 
 from benchmarks import workload
 from benchmarks.snapshots import trickle
-from consumers import clients
-from consumers.blocks import Tick, shards_of
-from consumers.topics import DEFAULT_SHARDS
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.kafka.topics import DEFAULT_SHARDS
+from oddwatch.consumers.records.blocks import Tick, shards_of
 from tests.broker import Cluster
 from tests.consumers.deployment import Deployment, Worker, wait_for
 

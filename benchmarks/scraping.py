@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from consumers import sensor_metrics
-from consumers.metrics import Metrics
-from consumers.recovery import Recovery
-from consumers.server import Pages, Report
-from consumers.settings import WorkerSettings
-from consumers.snapshots import compacted
-from consumers.topics import Layout
-from operators.settings import DetectionSettings
+from oddwatch.consumers.detect.recovery import Recovery
+from oddwatch.consumers.monitoring import sensor_metrics
+from oddwatch.consumers.monitoring.metrics import Metrics
+from oddwatch.consumers.monitoring.server import Pages, Report
+from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.snapshots import compacted
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.settings import DetectionSettings
 
 KEYS, STEPS = 10_000, 300
 SCRAPE_SECONDS = 15

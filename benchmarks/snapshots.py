@@ -11,14 +11,14 @@ import msgspec
 import numpy as np
 
 from benchmarks import workload
-from consumers.blocks import Tick, cut_block
-from consumers.clock import Clock
-from consumers.detect import Shard
-from consumers.envelope import seal
-from consumers.settings import WorkerSettings
-from consumers.snapshots import Floor
-from consumers.topics import DEFAULT_SHARDS, Layout
-from operators.settings import DetectionSettings
+from oddwatch.consumers.detect.shard import Shard
+from oddwatch.consumers.kafka.topics import DEFAULT_SHARDS, Layout
+from oddwatch.consumers.records.blocks import Tick, cut_block
+from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.envelope import seal
+from oddwatch.consumers.records.snapshots import Floor
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.settings import DetectionSettings
 from tests.rows import decode
 
 COMMITS_A_SECOND = 10

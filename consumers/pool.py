@@ -15,13 +15,13 @@ from pathlib import Path
 
 import msgspec
 
-from consumers.errors import Failure, SettingsError
-from consumers.formats.settings import ReadingSettings
-from consumers.server import Report
-from consumers.settings import WorkerSettings
-from operators.settings import DetectionSettings
+from oddwatch.consumers.errors import Failure, SettingsError
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.monitoring.server import Report
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.settings import DetectionSettings
 
-log = logging.getLogger("consumers.pool")
+log = logging.getLogger("oddwatch.consumers.pool")
 
 REPORT_SECONDS = 1.0
 MUTE_SECONDS = 30.0
@@ -59,7 +59,7 @@ class _Child:
         # The child runs this very code, whatever the working folder holds.
         paths = [str(Path(__file__).parent.parent), *filter(None, sys.path)]
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "consumers.pool"],
+            [sys.executable, "-P", "-m", "oddwatch.consumers.pool"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
@@ -145,12 +145,12 @@ class _ToParent(logging.Handler):
 
 
 def _work_as_child() -> int:
-    from consumers.process import Process
+    from oddwatch.consumers.process import Process
 
     orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
     logging.basicConfig(format="%(message)s", handlers=[_ToParent()])
     logging.captureWarnings(True)
-    logging.getLogger("consumers").setLevel(orders.log_level)
+    logging.getLogger("oddwatch.consumers").setLevel(orders.log_level)
     stop = threading.Event()
 
     def await_stop() -> None:

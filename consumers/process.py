@@ -8,22 +8,29 @@ from collections.abc import Callable
 
 from confluent_kafka import OFFSET_END, KafkaException
 
-from consumers import clients, topics
-from consumers.clock import TICK_SECONDS
-from consumers.cluster import Cancelled, Cluster, MockCluster, Topic, is_denied, through_failover
-from consumers.detecting import Detecting
-from consumers.errors import Failure
-from consumers.formats import Decoder
-from consumers.formats.settings import ReadingSettings
-from consumers.metrics import Metrics
-from consumers.outputs import Partition
-from consumers.routing import Routing
-from consumers.server import Report
-from consumers.settings import WorkerSettings
-from consumers.spread import Spread
-from consumers.stage import STALLED_SECONDS, Context
-from operators.detector import compile_kernels
-from operators.settings import DetectionSettings
+from oddwatch.consumers.detect.stage import Detecting
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.formats import Decoder
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.kafka import clients, topics
+from oddwatch.consumers.kafka.cluster import (
+    Cancelled,
+    Cluster,
+    MockCluster,
+    Topic,
+    is_denied,
+    through_failover,
+)
+from oddwatch.consumers.kafka.loop import STALLED_SECONDS, Context
+from oddwatch.consumers.monitoring.metrics import Metrics
+from oddwatch.consumers.monitoring.server import Report
+from oddwatch.consumers.records.clock import TICK_SECONDS
+from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.route.split_keys import Spread
+from oddwatch.consumers.route.stage import Routing
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.detector import compile_kernels
+from oddwatch.operators.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
 

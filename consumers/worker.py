@@ -5,11 +5,11 @@ import re
 import socket
 import threading
 
-from consumers.formats.settings import ReadingSettings
-from consumers.pool import Orders, Pool
-from consumers.server import serve
-from consumers.settings import WorkerSettings
-from operators.settings import DetectionSettings
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.monitoring.server import serve
+from oddwatch.consumers.pool import Orders, Pool
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def run_worker(
             pool.run(Orders(worker, reading, detection, identity, mock_cluster, level), stop)
     else:
         # Imported here because a pool's parent has no use for numba and its memory.
-        from consumers.process import Process
+        from oddwatch.consumers.process import Process
 
         process = Process(worker, reading, detection, mock_cluster)
         with serve(worker, lambda: [process.report()]) as address:

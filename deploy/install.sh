@@ -18,5 +18,5 @@ python3 -m pip --python "$1/bin/python" install --quiet --no-cache-dir .
 )
 # What was trimmed must still load.
 "$1/bin/python" -P -c 'import fastavro, plotly.offline, pyarrow.csv, pyarrow.parquet, zstandard'
-"$1/bin/python" -P -c 'from operators.detector import compile_kernels; compile_kernels()'
+"$1/bin/python" -P -c 'from oddwatch.operators.detector import compile_kernels; compile_kernels()'
 chmod -R a+rX "$1"

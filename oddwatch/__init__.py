@@ -1,24 +1,29 @@
 """Anomaly detection for sensor readings on Kafka."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from operators.detector import Detector as Detector
-    from operators.lrkde.estimator import LRKDE as LRKDE
-    from operators.settings import DetectionSettings as DetectionSettings
-    from operators.tracds.dissimilarity import rank_unlike as rank_unlike
-    from operators.tracds.labelled import TransitionChain as TransitionChain
-    from operators.tracds.model import TRACDS as TRACDS
+    from oddwatch.operators.detector import Detector as Detector
+    from oddwatch.operators.lrkde.estimator import LRKDE as LRKDE
+    from oddwatch.operators.settings import DetectionSettings as DetectionSettings
+    from oddwatch.operators.tracds.dissimilarity import rank_unlike as rank_unlike
+    from oddwatch.operators.tracds.labelled import TransitionChain as TransitionChain
+    from oddwatch.operators.tracds.model import TRACDS as TRACDS
+
+# A wheel holds `operators` and `consumers` in this folder. In a clone they lie beside it.
+if not os.path.isdir(os.path.join(__path__[0], "operators")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 # Each name loads on first use, so that the command line starts without numba.
 _MODULES = {
-    "DetectionSettings": "operators.settings",
-    "Detector": "operators.detector",
-    "TRACDS": "operators.tracds.model",
-    "TransitionChain": "operators.tracds.labelled",
-    "rank_unlike": "operators.tracds.dissimilarity",
-    "LRKDE": "operators.lrkde.estimator",
+    "DetectionSettings": "oddwatch.operators.settings",
+    "Detector": "oddwatch.operators.detector",
+    "TRACDS": "oddwatch.operators.tracds.model",
+    "TransitionChain": "oddwatch.operators.tracds.labelled",
+    "rank_unlike": "oddwatch.operators.tracds.dissimilarity",
+    "LRKDE": "oddwatch.operators.lrkde.estimator",
 }
 
 __all__ = list(_MODULES)

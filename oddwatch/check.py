@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 
 from confluent_kafka import KafkaError, KafkaException
 
-from consumers import causes, clients, rights, topics
-from consumers.cluster import Cluster, is_denied
-from consumers.errors import Failure
-from consumers.formats import Decoder, complaints
-from consumers.settings import WorkerSettings
-from consumers.transactions import TRANSACTION_SECONDS
 from oddwatch import samples
 from oddwatch.checklist import Checklist
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.formats import Decoder
+from oddwatch.consumers.formats.mapping import complaints
+from oddwatch.consumers.kafka import causes, clients, rights, topics
+from oddwatch.consumers.kafka.cluster import Cluster, is_denied
+from oddwatch.consumers.kafka.transactions import TRANSACTION_SECONDS
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.files.source import find_sources
+from oddwatch.operators.spelling import suggestion
 from oddwatch.settings import Given, Settings, settle
 from oddwatch.terminal import counted
-from operators.spelling import suggestion
 
 TOPICS_SAMPLED = 20
 _UNANSWERED = {KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._RESOLVE}

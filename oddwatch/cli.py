@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from consumers.errors import Failure, SettingsError
+from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.terminal import say
 
 # Each is a function of that name, in a module of that name in oddwatch.commands.

@@ -5,8 +5,8 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-from consumers.settings import WorkerSettings
-from consumers.text import printable
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.consumers.text import printable
 
 
 class _Lines(logging.Formatter):
@@ -33,6 +33,6 @@ def start_logging(worker: WorkerSettings) -> None:
     handler.setFormatter(_Lines(as_json))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
-    logging.getLogger("consumers").setLevel(worker.log_level.upper())
+    logging.getLogger("oddwatch.consumers").setLevel(worker.log_level.upper())
     if as_json:
         sys.excepthook = lambda *error: logging.critical("Unexpected error", exc_info=error)

@@ -8,10 +8,10 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from consumers import clients
-from consumers.errors import Failure, SettingsError
-from consumers.formats.rules import Rules
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.errors import Failure, SettingsError
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.records import encode_records

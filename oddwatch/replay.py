@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from consumers.errors import Failure
+from oddwatch.consumers.errors import Failure
 from oddwatch.files import scores
 from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import Source
+from oddwatch.operators.detector import Detector
 from oddwatch.report import page
 from oddwatch.report.record import Record
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted, print_json, say, show_status
-from operators.detector import Detector
 
 
 def replay_files(

@@ -9,15 +9,15 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from consumers import clients
-from consumers.cluster import Cluster
-from consumers.formats import Decoded, Decoder, Unavailable
 from oddwatch.checklist import Checklist, Verdict
+from oddwatch.consumers.formats import Decoded, Decoder, Unavailable
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.files.reader import FileReader, plain_fields
 from oddwatch.files.source import FileError, Source
+from oddwatch.operators.readings import OWNER_MARK, Readings
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted
-from operators.readings import OWNER_MARK, Readings
 
 SAMPLE_RECORDS = 500
 PARTITIONS_SAMPLED = 50

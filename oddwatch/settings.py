@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
-from consumers.errors import SettingsError
-from consumers.formats.settings import ReadingSettings
-from consumers.settings import SECRET_PROPERTY, WorkerSettings
-from operators.settings import DetectionSettings
-from operators.spelling import LISTS, bare, check_names, kinds_of
+from oddwatch.consumers.errors import SettingsError
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.settings import SECRET_PROPERTY, WorkerSettings
+from oddwatch.operators.settings import DetectionSettings
+from oddwatch.operators.spelling import LISTS, bare, check_names, kinds_of
 
 PREFIX = "ODDWATCH_"
 MAX_FILE_BYTES = 16 << 20

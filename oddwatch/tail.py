@@ -22,9 +22,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from consumers import clients
-from consumers.errors import Failure
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.terminal import printable, say
 
 Event = dict[str, Any]

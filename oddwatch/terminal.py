@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from consumers.text import printable
+from oddwatch.consumers.text import printable
 
 BARS = "▁▂▃▄▅▆▇█"
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from operators.jit import Record
-from operators.tracds import chain, regimes
-from operators.tracds.dissimilarity import Behaviour, Floats
+from oddwatch.operators.engine.jit import Record
+from oddwatch.operators.tracds import chain, regimes
+from oddwatch.operators.tracds.dissimilarity import Behaviour, Floats
 
 
 def _behaviour(model: Record, dimensions: list[int], origin: Floats, units: Floats) -> Behaviour:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.inputs import as_seconds
+from oddwatch.operators.inputs import as_seconds
 
 
 def number(name: str, value: Any, *, positive: bool = False, most: float = 1e100) -> float:

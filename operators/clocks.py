@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 # What a reading's time means for its stream.
 IN_STEP = 0  # it follows the reading before

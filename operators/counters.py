@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 UNDECIDED, COUNTER, GAUGE = range(3)
 MIN_RISES = 16  # for each fall, and before the first

@@ -9,16 +9,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import behaviours, events, inspection, pipeline, state, summaries
-from operators.events import Event
-from operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
-from operators.inputs import as_readings
-from operators.readings import OWNER_MARK, Readings
-from operators.rules import Rulebook
-from operators.settings import DetectionSettings
-from operators.spelling import check_names, kinds_of
-from operators.table import TOO_MANY_FIELDS, Table
-from operators.tracds.dissimilarity import Behaviour
+from oddwatch.operators import behaviours, events, inspection, pipeline, state, summaries
+from oddwatch.operators.events import Event
+from oddwatch.operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
+from oddwatch.operators.inputs import as_readings
+from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.rules import Rulebook
+from oddwatch.operators.settings import DetectionSettings
+from oddwatch.operators.spelling import check_names, kinds_of
+from oddwatch.operators.table import TOO_MANY_FIELDS, Table
+from oddwatch.operators.tracds.dissimilarity import Behaviour
 
 DEFAULT_MAX_SERIES = 200_000
 

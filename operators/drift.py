@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.rules import DAY
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.rules import DAY
 
 PATIENCE_READINGS = 200
 LULLS_AN_OUTLIER = 9  # count toward that at most; a few stray readings are no lasting change

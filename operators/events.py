@@ -5,10 +5,10 @@ import math
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from operators import incidents
-from operators.incidents import CLOSED, ONGOING, OPEN
-from operators.pipeline import LN10
-from operators.reasons import Finding, closing_reason, reason
+from oddwatch.operators import incidents
+from oddwatch.operators.incidents import CLOSED, ONGOING, OPEN
+from oddwatch.operators.pipeline import LN10
+from oddwatch.operators.reasons import Finding, closing_reason, reason
 
 Event = dict[str, Any]
 

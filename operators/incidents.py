@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 NONE, VALUE, TRANSITION, STUCK, SILENT, DRIFT = range(6)
 OPEN, ONGOING, CLOSED = range(3)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.jit import kernel
-from operators.readings import Readings
+from oddwatch.operators.engine.jit import kernel
+from oddwatch.operators.readings import Readings
 
 
 def as_seconds(times: Any) -> NDArray[np.float64]:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import events, incidents, summaries
-from operators.counters import COUNTER
-from operators.jit import Record
-from operators.pipeline import LN10
-from operators.rules import threshold
-from operators.tracds import regimes
-from operators.views import forecast, joint, model, patterns
+from oddwatch.operators import events, incidents, summaries
+from oddwatch.operators.counters import COUNTER
+from oddwatch.operators.engine.jit import Record
+from oddwatch.operators.pipeline import LN10
+from oddwatch.operators.rules import threshold
+from oddwatch.operators.tracds import regimes
+from oddwatch.operators.views import forecast, joint, model, patterns
 
 Floats = NDArray[np.float64]
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from operators import drift, incidents
-from operators.incidents import DRIFT, INCIDENT, NONE, TRANSITION
-from operators.jit import Record, step
-from operators.rules import MUTED, WATCHED, is_wanted, pace, threshold
-from operators.views import joint
-from operators.views.joint import JOINT, SEQUENCE
+from oddwatch.operators import drift, incidents
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.incidents import DRIFT, INCIDENT, NONE, TRANSITION
+from oddwatch.operators.rules import MUTED, WATCHED, is_wanted, pace, threshold
+from oddwatch.operators.views import joint
+from oddwatch.operators.views.joint import JOINT, SEQUENCE
 
 HOLD_NATS = 4.0  # an incident lasts while the score stays this near to the limit
 CONFIRMING_ROUNDS = 4  # that a field which looks odd by itself is given to say so itself

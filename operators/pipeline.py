@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import keys as groups
-from operators import silence
-from operators.clocks import event_clock
-from operators.incidents import NO_SERIES, NONE, end, has_room, is_open
-from operators.jit import Record, kernel, step
-from operators.lrkde.model import quantile
-from operators.prefetch import fetch, offset_of
-from operators.rules import muting
-from operators.series import watch
-from operators.state import SERIES
-from operators.views import LEVEL, findings, joint, model
+from oddwatch.operators import keys as groups
+from oddwatch.operators import silence
+from oddwatch.operators.clocks import event_clock
+from oddwatch.operators.engine.jit import Record, kernel, step
+from oddwatch.operators.engine.prefetch import fetch, offset_of
+from oddwatch.operators.incidents import NO_SERIES, NONE, end, has_room, is_open
+from oddwatch.operators.lrkde.model import quantile
+from oddwatch.operators.rules import muting
+from oddwatch.operators.series import watch
+from oddwatch.operators.state import SERIES
+from oddwatch.operators.views import LEVEL, findings, joint, model
 
 OUTCOME = np.dtype([("score", "f8"), ("alert", "?"), ("in_incident", "?")], align=True)
 BAND = np.dtype([("score", "f8"), ("expected", "f8"), ("low", "f8"), ("high", "f8")])

@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from operators import incidents, views
+from oddwatch.operators import incidents, views
 
 
 class Finding(NamedTuple):

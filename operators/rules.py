@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from operators.jit import Record, step
-from operators.readings import OWNER_MARK
-from operators.settings import DetectionSettings, Mute, Selection, Weekday, seconds
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.readings import OWNER_MARK
+from oddwatch.operators.settings import DetectionSettings, Mute, Selection, Weekday, seconds
 
 DAY = 86400.0
 MONTH = 30 * DAY

@@ -6,12 +6,12 @@ exceptions keep a series from raising the same false alarm for ever: see `_learn
 
 import math
 
-from operators import counters, drift, incidents, stuck
-from operators.clocks import JUMP_CADENCES, LATE, advance
-from operators.incidents import DRIFT, NONE, STUCK, TRANSITION, VALUE
-from operators.jit import Record, step
-from operators.rules import DAY, MUTED, WATCHED, is_wanted, pace, threshold, window_seconds
-from operators.views import (
+from oddwatch.operators import counters, drift, incidents, stuck
+from oddwatch.operators.clocks import JUMP_CADENCES, LATE, advance
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.incidents import DRIFT, NONE, STUCK, TRANSITION, VALUE
+from oddwatch.operators.rules import DAY, MUTED, WATCHED, is_wanted, pace, threshold, window_seconds
+from oddwatch.operators.views import (
     LEVEL,
     RATE,
     SHAPE,

@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.clocks import CLOCK, IN_STEP, UNCONFIRMED, advance
-from operators.incidents import INCIDENT, NO_SERIES, NONE, SILENT, begin, end
-from operators.jit import Record, step
-from operators.rules import muted_for
+from oddwatch.operators.clocks import CLOCK, IN_STEP, UNCONFIRMED, advance
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.incidents import INCIDENT, NO_SERIES, NONE, SILENT, begin, end
+from oddwatch.operators.rules import muted_for
 
 MIN_GAPS = 20  # seen before a key is judged
 MIN_SECONDS = 15.0  # producers pause this long for ordinary reasons, such as a change of leader

@@ -3,14 +3,14 @@
 import msgspec
 import numpy as np
 
-from operators.clocks import CLOCK
-from operators.counters import TREND
-from operators.drift import CHANGE, CREEP
-from operators.incidents import INCIDENT
-from operators.keys import GROUP
-from operators.silence import SILENCE
-from operators.stuck import RUNS
-from operators.views.model import VIEWS
+from oddwatch.operators.clocks import CLOCK
+from oddwatch.operators.counters import TREND
+from oddwatch.operators.drift import CHANGE, CREEP
+from oddwatch.operators.incidents import INCIDENT
+from oddwatch.operators.keys import GROUP
+from oddwatch.operators.silence import SILENCE
+from oddwatch.operators.stuck import RUNS
+from oddwatch.operators.views.model import VIEWS
 
 # Raise this with any change to SERIES, KEY or GROUP, and migrate the old layout in `unpack`.
 STATE_VERSION = 1

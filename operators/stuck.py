@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 MIN_CHANGES = 16  # a series that has hardly ever changed cannot be said to vary
 MIN_RUN = 6.0

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.counters import COUNTER
-from operators.events import SCHEMA, iso_time
-from operators.jit import Record
-from operators.lrkde.summary import summarise
-from operators.rules import window_seconds
-from operators.views import LEVEL, model
+from oddwatch.operators.counters import COUNTER
+from oddwatch.operators.engine.jit import Record
+from oddwatch.operators.events import SCHEMA, iso_time
+from oddwatch.operators.lrkde.summary import summarise
+from oddwatch.operators.rules import window_seconds
+from oddwatch.operators.views import LEVEL, model
 
 
 def summary(key: str, field: str, records: NDArray[np.void], rule: Record) -> dict[str, Any]:

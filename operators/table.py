@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.incidents import MAX_FIELDS
-from operators.jit import kernel
-from operators.keys import GROUP
-from operators.readings import OWNER_MARK, Readings
-from operators.rules import Rulebook
-from operators.state import KEY, SERIES
+from oddwatch.operators.engine.jit import kernel
+from oddwatch.operators.incidents import MAX_FIELDS
+from oddwatch.operators.keys import GROUP
+from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.rules import Rulebook
+from oddwatch.operators.state import KEY, SERIES
 
 FREE = -1
 TOO_MANY_SERIES, TOO_MANY_FIELDS = -1, -2

@@ -2,8 +2,8 @@
 
 from confluent_kafka import Message
 
-from consumers.formats import Decoder
-from consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats import Decoder
+from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.files.reader import FileReader
 from oddwatch.files.source import find_sources
 

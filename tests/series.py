@@ -3,8 +3,8 @@
 import numpy as np
 
 from oddwatch import Detector
-from operators.events import iso_time
-from operators.inputs import as_readings
+from oddwatch.operators.events import iso_time
+from oddwatch.operators.inputs import as_readings
 
 START = 1_767_571_200.0  # a Monday, midnight UTC
 DAY = 288  # readings

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect
 
-from consumers.settings import RESERVED_PROPERTIES
+from oddwatch.consumers.settings import RESERVED_PROPERTIES
+from oddwatch.operators.spelling import LISTS, bare
 from oddwatch.settings import GROUPS
-from operators.spelling import LISTS, bare
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 MARK = "<!-- The rest is written by `python -m tests.settings_page`. -->\n"

@@ -1,7 +1,7 @@
 """Takes one part out of the detector, by replacing a function before anything is compiled."""
 
-from operators.jit import step
-from operators.views import (
+from oddwatch.operators.engine.jit import step
+from oddwatch.operators.views import (
     LEVEL,
     MEAN,
     RANK,

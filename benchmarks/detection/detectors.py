@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.detection.signals import Array
 from oddwatch import Detector
-from operators.inputs import as_readings
+from oddwatch.operators.inputs import as_readings
 
 COOL_DOWN = 24  # readings; a peer's run of high scores counts as one alert
 Scorer = Callable[[Array, Array], Array]

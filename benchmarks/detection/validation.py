@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.detection import detectors, public
 from benchmarks.detection.public import Labelled
 from benchmarks.detection.signals import Array
-from operators import series, stuck
-from operators.views import chance, cycles, extremes, forecast, model, scoring
+from oddwatch.operators import series, stuck
+from oddwatch.operators.views import chance, cycles, extremes, forecast, model, scoring
 
 STARTS = 8
 MAX_SKIPPED_SHARE = 0.05  # of a series' rows; NAB scores none of the first 15%

@@ -7,7 +7,7 @@ from benchmarks.speed.backlog import keys, peers, workers
 from benchmarks.speed.commands import commands
 from benchmarks.speed.live import live
 from benchmarks.speed.shapes import churn, shapes
-from operators.detector import compile_kernels
+from oddwatch.operators.detector import compile_kernels
 from tests.broker import BrokerUnavailable, Cluster
 
 PARTS = {part.__name__: part for part in (peers, workers, keys, live, shapes, churn, commands)}

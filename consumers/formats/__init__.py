@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from consumers.formats.decoder import Decoder
-    from consumers.formats.table import Decoded, Reject, Unavailable
+    from oddwatch.consumers.formats.decoder import Decoder
+    from oddwatch.consumers.formats.table import Decoded, Reject, Unavailable
 
 __all__ = ["Decoded", "Decoder", "Reject", "Unavailable"]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from consumers.formats.table import Column, Floats
+from oddwatch.consumers.formats.table import Column, Floats
 
 # Stricter than float(), which also takes "1_000", "nan" and the digits of other scripts.
 NUMBER = re.compile(r"\s*+[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?\s*", re.ASCII)

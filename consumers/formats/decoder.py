@@ -3,37 +3,30 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from consumers.formats import connect, json_values
-from consumers.formats.cells import texts
-from consumers.formats.complaints import Complaints
-from consumers.formats.key_watch import KeyWatch
-from consumers.formats.keys import join
-from consumers.formats.limits import MAX_KEY_CHARACTERS, MAX_RECORD_BYTES
-from consumers.formats.parser import Parser
-from consumers.formats.rules import Rules
-from consumers.formats.settings import ReadingSettings
-from consumers.formats.table import Column, Decoded, Floats, Indexes, Reject, Unreadable
-from consumers.formats.times import MAX_SECONDS
-from consumers.settings import WorkerSettings
-from operators.readings import Readings
+from oddwatch.consumers.formats.cells import texts
+from oddwatch.consumers.formats.limits import MAX_KEY_CHARACTERS, MAX_RECORD_BYTES
+from oddwatch.consumers.formats.mapping.complaints import Complaints
+from oddwatch.consumers.formats.mapping.key_watch import KeyWatch
+from oddwatch.consumers.formats.mapping.keys import join
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.times import MAX_SECONDS
+from oddwatch.consumers.formats.parsers import connect, json_values
+from oddwatch.consumers.formats.parsers.payloads import Parser
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.table import Column, Decoded, Floats, Indexes, Reject, Unreadable
+from oddwatch.consumers.records.message import Message
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.readings import Readings
 
 if TYPE_CHECKING:
-    from consumers.formats.registry import Registry
+    from oddwatch.consumers.formats.parsers.registry import Registry
 
 # What so many are parsed into stays in the processor's cache, and its memory serves the next slice.
 SLICE_RECORDS = 4096
-
-
-class Message(Protocol):
-    def value(self) -> bytes | None: ...
-    def key(self) -> bytes | None: ...
-    def topic(self) -> str | None: ...
-    def headers(self) -> Any: ...
-    def timestamp(self) -> tuple[int, int]: ...
 
 
 class Decoder:
@@ -47,7 +40,7 @@ class Decoder:
         self._topics: dict[str, _Topic] = {}
         self._registry = None
         if settings.registry:
-            from consumers.formats.registry import Registry  # slow to import
+            from oddwatch.consumers.formats.parsers.registry import Registry  # slow to import
 
             self._registry = Registry(settings.registry)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.readings import Readings
+from oddwatch.operators.readings import Readings
 
 Indexes = NDArray[np.int64]
 Floats = NDArray[np.float64]

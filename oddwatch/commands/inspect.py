@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from consumers.errors import Failure, SettingsError
 from oddwatch.commands import options
+from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.terminal import print_json, say, show_status, wants_json
 
 

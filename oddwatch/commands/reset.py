@@ -16,7 +16,7 @@ def reset(
 
     Its open incidents are closed, and it warms up again from its next reading.
     """
-    from consumers.resets import reset_key
+    from oddwatch.consumers.kafka.resets import reset_key
     from oddwatch.settings import load_settings
 
     worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker

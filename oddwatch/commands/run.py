@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from consumers.errors import Failure, SettingsError
 from oddwatch.commands import options
+from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.signals import stop_on_signals
 
 
@@ -37,7 +37,7 @@ def run(
     from oddwatch.settings import load_settings
 
     settings = load_settings(**flags)
-    from consumers.worker import run_worker
+    from oddwatch.consumers.worker import run_worker
     from oddwatch.logs import start_logging
 
     start_logging(settings.worker)

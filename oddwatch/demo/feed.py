@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.demo.plant import HISTORY_STEPS, STEP_SECONDS, Moment, simulate
 from oddwatch.produce import Sender
 

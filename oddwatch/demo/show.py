@@ -12,16 +12,16 @@ from confluent_kafka import Producer
 from rich.console import Console
 from rich.live import Live
 
-from consumers.formats.settings import ReadingSettings
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.demo.board import Board
 from oddwatch.demo.feed import feed
 from oddwatch.demo.plant import STEP_SECONDS
 from oddwatch.demo.view import score, screen
+from oddwatch.operators.settings import DetectionSettings
 from oddwatch.signals import stop_on_signals
 from oddwatch.tail import Event, read_events
 from oddwatch.terminal import print_json, say
-from operators.settings import DetectionSettings
 
 COMPILING = "Loading the detector. The first start compiles it, which can take a minute..."
 
@@ -50,7 +50,7 @@ def _compile() -> None:
     if not console.is_terminal:
         say(COMPILING)
     with console.status(COMPILING):
-        from operators.detector import compile_kernels
+        from oddwatch.operators.detector import compile_kernels
 
         compile_kernels()
 
@@ -72,7 +72,7 @@ def _detecting(
     worker: WorkerSettings, stop: threading.Event
 ) -> Iterator[Callable[[], list[Event]]]:
     """Runs the worker, and gives a function that returns the events since its last call."""
-    from consumers.worker import run_worker
+    from oddwatch.consumers.worker import run_worker
 
     events: queue.SimpleQueue[Event] = queue.SimpleQueue()
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consumers.formats.limits import MAX_NAME_CHARACTERS
-from consumers.formats.names import Role
-from consumers.formats.rules import Rules
-from consumers.formats.settings import ORIGIN_KEY, ReadingSettings
-from consumers.formats.table import Cells, quote
+from oddwatch.consumers.formats.limits import MAX_NAME_CHARACTERS
+from oddwatch.consumers.formats.mapping.names import Role
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings
+from oddwatch.consumers.formats.table import Cells, quote
 from oddwatch.files import spellings
 from oddwatch.files.source import FileError, Source
 

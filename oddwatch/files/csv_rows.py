@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from consumers.formats.cells import SWITCHES, TRUTHS
-from consumers.formats.keys import KEY_HINTS
-from consumers.formats.limits import MAX_RECORD_BYTES
-from consumers.formats.names import Hint, Label, Role
-from consumers.formats.rules import Rules
-from consumers.formats.table import Column, Floats, Indexes, Table, quote
+from oddwatch.consumers.formats.cells import SWITCHES, TRUTHS
+from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
+from oddwatch.consumers.formats.mapping.keys import KEY_HINTS
+from oddwatch.consumers.formats.mapping.names import Hint, Label, Role
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.table import Column, Floats, Indexes, Table, quote
 from oddwatch.files import spellings
 from oddwatch.files.columns import Dates, as_numpy, as_texts, try_cast
 from oddwatch.files.layout import find_layout

@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import compress
 
-from consumers.formats.names import Role
-from consumers.formats.rules import Rules
+from oddwatch.consumers.formats.mapping.names import Role
+from oddwatch.consumers.formats.mapping.rules import Rules
 from oddwatch.files.columns import DATE, check_names
 from oddwatch.files.source import FileError
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from consumers.formats.json_values import parse_one
-from consumers.formats.parser import Parser
-from consumers.formats.rules import Rules
-from consumers.formats.table import Table, Unreadable
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.parsers.json_values import parse_one
+from oddwatch.consumers.formats.parsers.payloads import Parser
+from oddwatch.consumers.formats.table import Table, Unreadable
 from oddwatch.files.source import FileError, Source
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from consumers.formats.table import Indexes
-from operators.readings import Readings
+from oddwatch.consumers.formats.table import Indexes
+from oddwatch.operators.readings import Readings
 
 _SAMPLE_ROWS = 20_000
 

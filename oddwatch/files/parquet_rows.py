@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 from pyarrow import types
 
-from consumers.formats.keys import KEY_HINTS
-from consumers.formats.names import Role
-from consumers.formats.rules import Rules
-from consumers.formats.table import Cells, Column, Table
+from oddwatch.consumers.formats.mapping.keys import KEY_HINTS
+from oddwatch.consumers.formats.mapping.names import Role
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.table import Cells, Column, Table
 from oddwatch.files.columns import Dates, as_numpy, as_texts, check_names
 from oddwatch.files.source import FileError, Source
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from consumers.errors import Failure
+from oddwatch.consumers.errors import Failure
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import FileError, Source
 from oddwatch.settings import Settings

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from consumers.formats.json_values import LINE_PROTOCOL
-from consumers.formats.key_watch import NAME_THE_KEY, KeyWatch
-from consumers.formats.keys import NO_KEY
-from consumers.formats.rules import Rules
-from consumers.formats.settings import ReadingSettings
-from consumers.formats.table import Floats, Indexes
+from oddwatch.consumers.formats.mapping.key_watch import NAME_THE_KEY, KeyWatch
+from oddwatch.consumers.formats.mapping.keys import NO_KEY
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.parsers.json_values import LINE_PROTOCOL
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.table import Floats, Indexes
 from oddwatch.files.csv_rows import CsvRows
 from oddwatch.files.line_rows import LineRows, is_json
 from oddwatch.files.order import Batch, backwards, runs_backwards
 from oddwatch.files.parquet_rows import ParquetRows
 from oddwatch.files.source import PARQUET, FileError, Source
-from operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import OWNER_MARK, Readings
 
 __all__ = ["Batch", "FileReader"]
 

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from consumers.formats.rules import Rules
-from operators.readings import Readings
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.operators.readings import Readings
 
 _encode = msgspec.json.Encoder().encode
 

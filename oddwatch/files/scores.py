@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from consumers.errors import SettingsError
+from oddwatch.consumers.errors import SettingsError
 from oddwatch.files.reader import Batch
 from oddwatch.files.source import Source
 

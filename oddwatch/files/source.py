@@ -17,8 +17,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from consumers.errors import Failure, SettingsError
-from consumers.formats.limits import MAX_RECORD_BYTES
+from oddwatch.consumers.errors import Failure, SettingsError
+from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
 
 PIECE_BYTES = 1 << 20
 FIRST_WAIT_SECONDS = 1.0

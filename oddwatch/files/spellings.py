@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consumers.formats.cells import NUMBER
-from consumers.formats.settings import ReadingSettings
-from consumers.formats.table import quote
-from consumers.formats.times import parse_iso
+from oddwatch.consumers.formats.cells import NUMBER
+from oddwatch.consumers.formats.mapping.times import parse_iso
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.table import quote
 from oddwatch.files.source import FileError
 
 _GROUPING = {".": "[,' ’]", ",": "[.' ’]"}

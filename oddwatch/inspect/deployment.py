@@ -11,16 +11,17 @@ from contextlib import contextmanager, suppress
 import msgspec
 from confluent_kafka import KafkaError, KafkaException
 
-from consumers import clients, snapshots
-from consumers.blocks import shards_of
-from consumers.cluster import Cluster
-from consumers.envelope import Damaged
-from consumers.errors import Failure
-from consumers.recovery import Recovery
-from consumers.settings import WorkerSettings
-from consumers.topics import Layout
-from operators.detector import Detector
-from operators.settings import DetectionSettings
+from oddwatch.consumers.detect.recovery import Recovery
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.kafka.cluster import Cluster
+from oddwatch.consumers.records import snapshots
+from oddwatch.consumers.records.blocks import shards_of
+from oddwatch.consumers.records.envelope import Damaged
+from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.detector import Detector
+from oddwatch.operators.settings import DetectionSettings
 
 ATTEMPTS = 4
 

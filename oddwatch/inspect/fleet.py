@@ -8,9 +8,9 @@ from statistics import median
 from typing import Any
 
 from oddwatch.inspect.deployment import Deployment
+from oddwatch.operators.detector import Detector
+from oddwatch.operators.tracds.dissimilarity import Behaviour, rank_unlike
 from oddwatch.terminal import show_status
-from operators.detector import Detector
-from operators.tracds.dissimilarity import Behaviour, rank_unlike
 
 MIN_PEERS = 3  # of two keys that differ, neither is the odd one
 

@@ -11,8 +11,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from oddwatch.operators.reasons import span
 from oddwatch.terminal import BARS, counted, printable, say
-from operators.reasons import span
 
 Plain = dict[str, Any]
 

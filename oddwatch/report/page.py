@@ -18,11 +18,11 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from consumers.errors import SettingsError
+from oddwatch.consumers.errors import SettingsError
 from oddwatch.files.source import Source
+from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.record import Key, Record
 from oddwatch.report.traces import Points
-from operators.settings import DetectionSettings
 
 MAX_SERIES = 10_000  # drawn, those with most incidents first; every key is listed
 _SCRIPTS = ("words.js", "charts.js", "page.js")

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oddwatch.operators.detector import Detector, Results
+from oddwatch.operators.events import Event
+from oddwatch.operators.readings import Readings
 from oddwatch.report.traces import Traces
-from operators.detector import Detector, Results
-from operators.events import Event
-from operators.readings import Readings
 
 MAX_INCIDENTS = 20_000  # listed, the strongest first; all are counted
 

@@ -2,8 +2,8 @@
 
 import math
 
-from operators.jit import Record, step
-from operators.lrkde.layout import MANY_KERNELS, MAX_REGIONS
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde.layout import MANY_KERNELS, MAX_REGIONS
 
 # The kernel is BELL_PEAK·(1 − z²/SUPPORT_SQUARED)⁴. It has unit variance and is close to a
 # Gaussian, but ends at 3.32 and needs no exponential.

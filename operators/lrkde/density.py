@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from operators import checks
-from operators.jit import kernel
-from operators.lrkde import model
-from operators.lrkde.layout import workspace_dtype
-from operators.lrkde.modes import bumps
+from oddwatch.operators import checks
+from oddwatch.operators.engine.jit import kernel
+from oddwatch.operators.lrkde import model
+from oddwatch.operators.lrkde.layout import workspace_dtype
+from oddwatch.operators.lrkde.modes import bumps
 
 Array = NDArray[np.float64]
 

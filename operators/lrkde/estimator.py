@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from operators import checks
-from operators.jit import Record, kernel, step
-from operators.lrkde import model
-from operators.lrkde.density import Array, Density, Mode, Region, as_numbers
-from operators.lrkde.kernels import compact, weigh
-from operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
-from operators.lrkde.panes import admit, is_divisible, open_pane, overlap
-from operators.lrkde.summary import summarise
+from oddwatch.operators import checks
+from oddwatch.operators.engine.jit import Record, kernel, step
+from oddwatch.operators.lrkde import model
+from oddwatch.operators.lrkde.density import Array, Density, Mode, Region, as_numbers
+from oddwatch.operators.lrkde.kernels import compact, weigh
+from oddwatch.operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
+from oddwatch.operators.lrkde.panes import admit, is_divisible, open_pane, overlap
+from oddwatch.operators.lrkde.summary import summarise
 
 # Raise this with any change to the record, and migrate the old layout in `load`.
 _VERSION = 1

@@ -6,7 +6,7 @@ take in its residue: far from zero, the only rounding that can sway a choice is 
 
 import math
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 # Evenly spaced data gives exact ties, which rounding would break differently in other units.
 # So a later candidate wins only by this margin.

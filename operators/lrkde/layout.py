@@ -8,7 +8,7 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from operators.jit import Record
+from oddwatch.operators.engine.jit import Record
 
 WINDOW_PANES = 8  # no pane is longer than this part of the window; one more is leaving it
 MAX_POINTS = 4

@@ -13,13 +13,11 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.lrkde.bandwidth import choose_bandwidths
-from operators.lrkde.kernels import compact, weigh
-from operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
-from operators.lrkde.panes import open_pane
-from operators.lrkde.points import split_points
-from operators.lrkde.table import (
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde.bandwidth import choose_bandwidths
+from oddwatch.operators.lrkde.kernels import compact, weigh
+from oddwatch.operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
+from oddwatch.operators.lrkde.lookup import (
     MAX_SURPRISE,
     SPACING,
     fill_density,
@@ -27,6 +25,8 @@ from operators.lrkde.table import (
     locate,
     place_nodes,
 )
+from oddwatch.operators.lrkde.panes import open_pane
+from oddwatch.operators.lrkde.points import split_points
 
 __all__ = ["cdf", "clear", "density_dtype", "learn", "quantile", "surprise", "weight"]
 

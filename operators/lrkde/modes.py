@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from operators.jit import Record
-from operators.lrkde.bandwidth import ROUGHNESS
+from oddwatch.operators.engine.jit import Record
+from oddwatch.operators.lrkde.bandwidth import ROUGHNESS
 
 _MODE_ERRORS = 3.5  # standard errors by which a mode must rise above its valley
 _MODE_MASS = 0.005

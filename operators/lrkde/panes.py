@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 _FINEST = 1 / 100  # of the time that the window holds
 

@@ -2,8 +2,8 @@
 
 import math
 
-from operators.jit import Record, step
-from operators.lrkde.layout import MANY_KERNELS, MAX_POINTS
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde.layout import MANY_KERNELS, MAX_POINTS
 
 _MIN_REPEATS = 3.51
 _LEVEL_SHARE = 0.0201  # a series with at most MAX_POINTS values this common is a set of levels

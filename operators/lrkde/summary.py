@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from operators.lrkde.density import Array, Density
-from operators.lrkde.layout import WINDOW_PANES
-from operators.lrkde.panes import overlap
+from oddwatch.operators.lrkde.density import Array, Density
+from oddwatch.operators.lrkde.layout import WINDOW_PANES
+from oddwatch.operators.lrkde.panes import overlap
 
 _PROBABILITIES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
 _NAMES = [f"p{round(100 * p):02}" for p in _PROBABILITIES]

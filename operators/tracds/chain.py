@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 NONE = -1
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from operators.jit import step
-from operators.tracds import chain
+from oddwatch.operators.engine.jit import step
+from oddwatch.operators.tracds import chain
 
 HEAD = np.dtype(
     [

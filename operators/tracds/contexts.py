@@ -14,7 +14,7 @@ ignored until their place is needed. Weakness: they are not handed on by a merge
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 WAYS = 8  # places that a pair may take
 SUCCESSORS = 8

@@ -14,7 +14,7 @@ goes, those after it move up.
 
 import numpy as np
 
-from operators.jit import step
+from oddwatch.operators.engine.jit import step
 
 ASSIGN, CREATE, REMOVE, MERGE, SPLIT, FADE, BREAK = range(7)
 

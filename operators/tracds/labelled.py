@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from operators import checks
-from operators.tracds import journal
-from operators.tracds.markov import Markov
-from operators.tracds.tally import Floats
+from oddwatch.operators import checks
+from oddwatch.operators.tracds import journal
+from oddwatch.operators.tracds.markov import Markov
+from oddwatch.operators.tracds.tally import Floats
 
 Label = int | str
 

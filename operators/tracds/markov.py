@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from operators import checks
-from operators.tracds import chain, journal
-from operators.tracds.chain import NONE
-from operators.tracds.tally import Floats, Tally
+from oddwatch.operators import checks
+from oddwatch.operators.tracds import chain, journal
+from oddwatch.operators.tracds.chain import NONE
+from oddwatch.operators.tracds.tally import Floats, Tally
 
 FORMAT_VERSION = 1
 MOST_CONTEXTS = 1 << 22

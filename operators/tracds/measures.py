@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operators.jit import kernel, step
+from oddwatch.operators.engine.jit import kernel, step
 
 MEASURES = ("euclidean", "manhattan", "cosine", "ejaccard")
 EUCLIDEAN, MANHATTAN, COSINE, EJACCARD = range(4)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from operators import checks
-from operators.tracds import clusters, density, journal, measures, scaling, sequences
-from operators.tracds import threshold as thresholding
-from operators.tracds.dissimilarity import Behaviour, dissimilarity
-from operators.tracds.markov import Markov
-from operators.tracds.regimes import LARGEST_COORDINATE
-from operators.tracds.tally import FIRST_ROOM, Floats
+from oddwatch.operators import checks
+from oddwatch.operators.tracds import clusters, density, journal, measures, scaling, sequences
+from oddwatch.operators.tracds import threshold as thresholding
+from oddwatch.operators.tracds.dissimilarity import Behaviour, dissimilarity
+from oddwatch.operators.tracds.markov import Markov
+from oddwatch.operators.tracds.regimes import LARGEST_COORDINATE
+from oddwatch.operators.tracds.tally import FIRST_ROOM, Floats
 
 Ids = NDArray[np.int64]
 

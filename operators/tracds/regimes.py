@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.tracds import chain
-from operators.tracds.chain import NONE
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.tracds import chain
+from oddwatch.operators.tracds.chain import NONE
 
 # The ratio of these two sets the share of points that start a cluster, and so pay O(k²).
 GROWTH = 1.04

@@ -11,11 +11,11 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from operators.jit import Record, kernel, step
-from operators.tracds import clusters, regimes
-from operators.tracds.clusters import Clusters
-from operators.tracds.journal import ASSIGN, BREAK, CREATE, MERGE, REMOVE, write
-from operators.tracds.measures import WORK_ROWS, best_match, measure_to
+from oddwatch.operators.engine.jit import Record, kernel, step
+from oddwatch.operators.tracds import clusters, regimes
+from oddwatch.operators.tracds.clusters import Clusters
+from oddwatch.operators.tracds.journal import ASSIGN, BREAK, CREATE, MERGE, REMOVE, write
+from oddwatch.operators.tracds.measures import WORK_ROWS, best_match, measure_to
 
 
 class _Model(NamedTuple):

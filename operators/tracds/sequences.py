@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.tracds.tally import Floats
+from oddwatch.operators.tracds.tally import Floats
 
 
 class Steps(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.jit import Record, kernel, step
-from operators.tracds import chain, contexts
-from operators.tracds.chain import NONE
-from operators.tracds.journal import ASSIGN, BREAK, CREATE, FADE, MERGE, REMOVE, SPLIT
+from oddwatch.operators.engine.jit import Record, kernel, step
+from oddwatch.operators.tracds import chain, contexts
+from oddwatch.operators.tracds.chain import NONE
+from oddwatch.operators.tracds.journal import ASSIGN, BREAK, CREATE, FADE, MERGE, REMOVE, SPLIT
 
 Floats = NDArray[np.float64]
 

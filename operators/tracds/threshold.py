@@ -5,11 +5,11 @@ Weaknesses: the threshold is in the data's units, and clusters are only ever add
 
 import numpy as np
 
-from operators.jit import kernel, step
-from operators.tracds import clusters
-from operators.tracds.clusters import Clusters
-from operators.tracds.journal import ASSIGN, BREAK, CREATE, write
-from operators.tracds.measures import WORK_ROWS, best_match, measure_to
+from oddwatch.operators.engine.jit import kernel, step
+from oddwatch.operators.tracds import clusters
+from oddwatch.operators.tracds.clusters import Clusters
+from oddwatch.operators.tracds.journal import ASSIGN, BREAK, CREATE, write
+from oddwatch.operators.tracds.measures import WORK_ROWS, best_match, measure_to
 
 
 @step

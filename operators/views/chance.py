@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.lrkde import model as lrkde
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde import model as lrkde
 
 SIGMA_QUANTILES = (0.0228, 0.1587, 0.5, 0.8413, 0.9772)
 MAX_GROWTH = 2.7  # of one sigma over the one before: a lognormal with σ of 1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 DAY_BINS, DAY_BIN_SECONDS = 96, 900.0
 WEEK_BINS, WEEK_BIN_SECONDS = 168, 3600.0

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
+from oddwatch.operators.engine.jit import Record, step
 
 TAUGHT_SHARE = 0.9  # of the way to an incident's peak, so that the same peak is reported again
 TAUGHT_RANGES = 2.0  # at most, so that garbage cannot blind a series

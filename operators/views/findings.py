@@ -2,12 +2,12 @@
 
 import math
 
-from operators.counters import COUNTER
-from operators.jit import Record, step
-from operators.lrkde import model as lrkde
-from operators.tracds import regimes
-from operators.views import LEVEL, MEAN, ORDER, RANK, RATE, SPREAD, STEP, forecast
-from operators.views.model import RELEARN, is_ready
+from oddwatch.operators.counters import COUNTER
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde import model as lrkde
+from oddwatch.operators.tracds import regimes
+from oddwatch.operators.views import LEVEL, MEAN, ORDER, RANK, RATE, SPREAD, STEP, forecast
+from oddwatch.operators.views.model import RELEARN, is_ready
 
 TAIL = 0.001  # of the mass, outside each side of a band
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.jit import Record, step
-from operators.rules import DAY
-from operators.views import cycles
-from operators.views.cycles import DAY_BIN_SECONDS, DAY_BINS, WEEK_BIN_SECONDS, WEEK_BINS
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.rules import DAY
+from oddwatch.operators.views import cycles
+from oddwatch.operators.views.cycles import DAY_BIN_SECONDS, DAY_BINS, WEEK_BIN_SECONDS, WEEK_BINS
 
 LEVEL_READINGS = 500.0  # the level's memory, at the least
 LEVEL_SECONDS = 150_000.0  # and long enough not to follow the daily cycle

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.tracds import regimes
-from operators.views import extremes, patterns
-from operators.views.patterns import DIMENSIONS
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.tracds import regimes
+from oddwatch.operators.views import extremes, patterns
+from oddwatch.operators.views.patterns import DIMENSIONS
 
 COMBINATION, PAIR, SEQUENCE = range(3)
 WARM_UP = 300  # rounds

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.lrkde import model as lrkde
-from operators.rules import DAY
-from operators.tracds import regimes
-from operators.views import (
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde import model as lrkde
+from oddwatch.operators.rules import DAY
+from oddwatch.operators.tracds import regimes
+from oddwatch.operators.views import (
     LEVEL,
     MEAN,
     RANK,

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.jit import Record, step
-from operators.tracds import chain, regimes
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.tracds import chain, regimes
 
 DIMENSIONS = 16
 SHAPES = regimes.regimes_dtype(32, DIMENSIONS)

@@ -12,11 +12,11 @@ and records come often while a series is young.
 
 import math
 
-from operators.jit import Record, step
-from operators.lrkde import model as lrkde
-from operators.rules import DAY
-from operators.tracds import regimes
-from operators.views import (
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde import model as lrkde
+from oddwatch.operators.rules import DAY
+from oddwatch.operators.tracds import regimes
+from oddwatch.operators.views import (
     LEVEL,
     MEAN,
     ORDER,
@@ -30,7 +30,7 @@ from operators.views import (
     patterns,
     timetable,
 )
-from operators.views.model import (
+from oddwatch.operators.views.model import (
     DENSITIES,
     RELEARN,
     WAITS,

@@ -9,8 +9,8 @@ Weakness: a fault no larger than the usual jump is seen only once that time has 
 
 import numpy as np
 
-from operators.jit import Record, step
-from operators.views.cycles import DAY_BIN_SECONDS, DAY_BINS, bin_number
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.views.cycles import DAY_BIN_SECONDS, DAY_BINS, bin_number
 
 DAYS = 7
 SHARP = 8.0  # median changes from one reading to the next

@@ -16,10 +16,10 @@ from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
-from consumers import clients
-from consumers.cluster import Cluster
-from consumers.settings import WorkerSettings
-from operators.detector import compile_kernels
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.kafka.cluster import Cluster
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.detector import compile_kernels
 from tests.broker import free_port
 from tests.commands import ROOT
 

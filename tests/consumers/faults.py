@@ -13,10 +13,11 @@ import numpy as np
 import psutil
 from confluent_kafka.admin import NewPartitions
 
-from consumers import clients, snapshots
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.records import snapshots
 from oddwatch.inspect.deployment import Deployment as Stored
-from operators import state
-from operators.detector import Detector
+from oddwatch.operators import state
+from oddwatch.operators.detector import Detector
 from tests.consumers.deployment import wait_for
 from tests.consumers.plant import by_key
 from tests.consumers.trapped import STEPS

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from operators.detector import Detector
+from oddwatch.operators.detector import Detector
 from tests.rows import decode
 
 

@@ -16,8 +16,8 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
-from consumers import cluster, topics
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.kafka import cluster, topics
+from oddwatch.consumers.settings import WorkerSettings
 from tests.commands import oddwatch
 from tests.consumers.deployment import CONNECT_SECONDS, Deployment, Worker, wait_for
 from tests.consumers.plant import by_key, plant, replayed

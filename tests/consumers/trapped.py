@@ -13,11 +13,13 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
-from consumers import clients, ledger, process
-from consumers.blocks import Block, read_entry
-from consumers.recovery import Recovery
-from consumers.stage import Stage
 from oddwatch.cli import main
+from oddwatch.consumers import process
+from oddwatch.consumers.detect import schedule as ledger
+from oddwatch.consumers.detect.recovery import Recovery
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.kafka.loop import Stage
+from oddwatch.consumers.records.blocks import Block, read_entry
 
 STEPS = ("begun", "half-sent", "sent", "fenced", "committing", "committed")
 REJOIN_SECONDS = 3.0

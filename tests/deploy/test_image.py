@@ -14,7 +14,7 @@ from tests.commands import ROOT
 from tests.consumers.deployment import Deployment, wait_for
 
 KERNELS = """
-from operators.jit import kernel
+from oddwatch.operators.engine.jit import kernel
 
 @kernel
 def double(x):

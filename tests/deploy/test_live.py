@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from consumers.sensor_metrics import label
 from deploy.grafana.boards import files
+from oddwatch.consumers.monitoring.sensor_metrics import label
 from tests.commands import ROOT
 from tests.consumers.deployment import Deployment, wait_for
 from tests.deploy.prometheus import FOLDER, filled, running

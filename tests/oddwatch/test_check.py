@@ -1,6 +1,6 @@
 import pytest
 
-from consumers import topics
+from oddwatch.consumers.kafka import topics
 from tests.broker import free_port
 from tests.commands import oddwatch
 from tests.consumers.deployment import Deployment

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from consumers import clients
-from consumers.settings import WorkerSettings
 from oddwatch import Detector
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.tail import read_events
 from oddwatch.terminal import describe
 from tests.broker import free_port
@@ -38,7 +38,7 @@ def imported_by(module):
 
 def test_help_imports_nothing_heavy_and_the_decoder_no_file_reader():
     assert not {"numpy", "numba", "pyarrow", "confluent_kafka"} & set(imported_by("oddwatch.cli"))
-    assert "pyarrow" not in imported_by("oddwatch.settings, consumers.formats.decoder")
+    assert "pyarrow" not in imported_by("oddwatch.settings, oddwatch.consumers.formats.decoder")
 
 
 def test_replay_gives_the_detectors_events_from_a_pipe():

@@ -10,12 +10,12 @@ from tests.commands import ROOT, events_in, oddwatch
 KEY = "a\nerror forged \x1b[2J\x9b"
 PROGRAM = f"""
 import logging, sys
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.logs import start_logging
 
 start_logging(WorkerSettings(log_format=sys.argv[1], log_level="debug"))
 logging.getLogger("httpx").info("a library's chatter")
-logging.getLogger("consumers.route").debug("%s", {KEY!r})
+logging.getLogger("oddwatch.consumers.route.router").debug("%s", {KEY!r})
 if sys.argv[1] == "json":
     1 / 0
 """

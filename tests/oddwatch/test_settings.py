@@ -3,8 +3,8 @@ import os
 import pytest
 
 import oddwatch
-from consumers.errors import SettingsError
-from consumers.settings import RESERVED_PROPERTIES
+from oddwatch.consumers.errors import SettingsError
+from oddwatch.consumers.settings import RESERVED_PROPERTIES
 from oddwatch.settings import load_settings
 from tests import settings_page
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddwatch import Detector
-from operators.incidents import MAX_FIELDS
-from operators.inputs import as_readings
-from operators.keys import GROUP
-from operators.state import KEY, SERIES, StateError
+from oddwatch.operators.incidents import MAX_FIELDS
+from oddwatch.operators.inputs import as_readings
+from oddwatch.operators.keys import GROUP
+from oddwatch.operators.state import KEY, SERIES, StateError
 from tests.series import START, detect, noise, opened, plant, times
 
 PLANT = as_readings(*plant())

@@ -7,7 +7,7 @@ import sys
 PROGRAM = """
 import sys
 import numpy as np
-from operators.jit import kernel
+from oddwatch.operators.engine.jit import kernel
 
 @kernel
 def size(records):

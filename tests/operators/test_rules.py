@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oddwatch import Detector
-from operators.settings import DetectionSettings
+from oddwatch.operators.settings import DetectionSettings
 from tests.series import DAY, detect, kinds, noise, opened, scored, times
 
 

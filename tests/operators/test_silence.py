@@ -1,7 +1,7 @@
 import numpy as np
 
 from oddwatch import Detector
-from operators.inputs import as_readings
+from oddwatch.operators.inputs import as_readings
 from tests.series import DAY, START, detect, noise, opened, times
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from oddwatch import Detector
-from operators.inputs import as_readings
-from operators.keys import GROUP
-from operators.state import KEY, SERIES, STATE_VERSION
+from oddwatch.operators.inputs import as_readings
+from oddwatch.operators.keys import GROUP
+from oddwatch.operators.state import KEY, SERIES, STATE_VERSION
 
 LAYOUTS = {1: "440a0f5671b2d153"}
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from confluent_kafka import Message
 
-from consumers.formats import limits
+from oddwatch.consumers.formats import limits
 from tests.rows import NOW, decode, rows_of
 
 NEW_YEAR = 1767225600.0

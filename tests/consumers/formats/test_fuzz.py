@@ -11,9 +11,9 @@ from confluent_kafka import Message
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from consumers.formats.settings import ReadingSettings
-from consumers.formats.table import Column
-from consumers.formats.times import MAX_SECONDS, TimeReader
+from oddwatch.consumers.formats.mapping.times import MAX_SECONDS, TimeReader
+from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.table import Column
 from tests.rows import decode, rows_of
 
 fuzz = settings(max_examples=int(os.environ.get("FUZZ", 100)), derandomize=True, deadline=None)

@@ -14,8 +14,8 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from consumers.formats import Decoder, Unavailable
-from consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats import Decoder, Unavailable
+from oddwatch.consumers.formats.settings import ReadingSettings
 from tests.registry import Registry
 from tests.rows import NOW, rows_of
 

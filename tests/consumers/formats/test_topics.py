@@ -6,9 +6,9 @@ import logging
 import pytest
 from confluent_kafka import Message
 
-from consumers.formats import Decoder
-from consumers.formats.settings import ReadingSettings, TopicSettings
-from consumers.settings import WorkerSettings
+from oddwatch.consumers.formats import Decoder
+from oddwatch.consumers.formats.settings import ReadingSettings, TopicSettings
+from oddwatch.consumers.settings import WorkerSettings
 from tests.rows import NOW, rows_of
 
 
@@ -101,6 +101,6 @@ def test_slicing_a_batch_changes_nothing(topics, monkeypatch):
     records = [{"id": n % 3, f"v{n % 5}": n, "w": 1} if n % 7 else "bad" for n in range(50)]
     batch = [messages([each], topics[n % len(topics)])[0] for n, each in enumerate(records)]
     whole = decoded()
-    monkeypatch.setattr("consumers.formats.decoder.SLICE_RECORDS", 4)
+    monkeypatch.setattr("oddwatch.consumers.formats.decoder.SLICE_RECORDS", 4)
     assert decoded() == whole
     assert (len(whole[0]), len(whole[2])) == (42, 8)

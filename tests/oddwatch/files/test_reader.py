@@ -8,9 +8,9 @@ from confluent_kafka import Message
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from consumers.errors import SettingsError
-from consumers.formats.rules import Rules
-from consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.errors import SettingsError
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.files import source
 from oddwatch.files.records import encode_records
 from oddwatch.files.source import FileError, find_sources

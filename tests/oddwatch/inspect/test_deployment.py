@@ -17,12 +17,12 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka.admin import AdminClient
 
-from consumers import snapshots
-from consumers.cluster import Cluster
-from consumers.envelope import seal
-from consumers.errors import Failure
-from consumers.settings import WorkerSettings
 from oddwatch import Detector
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.kafka.cluster import Cluster
+from oddwatch.consumers.records import snapshots
+from oddwatch.consumers.records.envelope import seal
+from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.inspect import fleet
 from oddwatch.inspect.deployment import Deployment
 from tests import plant

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from oddwatch import Detector
+from oddwatch.operators.inputs import as_readings
 from oddwatch.report import page, record
-from operators.inputs import as_readings
 from tests import plant
 from tests.commands import events_in, oddwatch
 

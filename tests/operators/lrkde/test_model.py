@@ -9,10 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from operators.jit import kernel
-from operators.lrkde.density import Density
-from operators.lrkde.model import cdf, clear, density_dtype, learn, quantile, surprise, weight
-from operators.lrkde.summary import summarise
+from oddwatch.operators.engine.jit import kernel
+from oddwatch.operators.lrkde.density import Density
+from oddwatch.operators.lrkde.model import (
+    cdf,
+    clear,
+    density_dtype,
+    learn,
+    quantile,
+    surprise,
+    weight,
+)
+from oddwatch.operators.lrkde.summary import summarise
 
 SIZE = 40
 

@@ -7,8 +7,8 @@ import pytest
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from operators.tracds import chain
-from operators.tracds.chain import NONE
+from oddwatch.operators.tracds import chain
+from oddwatch.operators.tracds.chain import NONE
 
 ASSIGN, CREATE, REMOVE, MERGE, FADE, FOLLOW = range(6)
 

@@ -11,7 +11,7 @@ from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
 from oddwatch import TRACDS, TransitionChain, rank_unlike
-from operators.tracds import regimes
+from oddwatch.operators.tracds import regimes
 
 NAN = np.nan
 OPTIONS = [

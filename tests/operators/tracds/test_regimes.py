@@ -8,8 +8,8 @@ import pytest
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from operators.tracds import chain, regimes
-from operators.tracds.chain import NONE
+from oddwatch.operators.tracds import chain, regimes
+from oddwatch.operators.tracds.chain import NONE
 
 PLACES, DIMENSIONS, FADE = 32, 10, 1 / 4000
 MODEL = regimes.regimes_dtype(PLACES, DIMENSIONS)

@@ -1,0 +1,1 @@
+"""The detect stage: a shard's blocks to events, summaries and snapshots."""

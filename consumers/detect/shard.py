@@ -1,0 +1,284 @@
+"""One shard: records of the routed topic in; events, summaries and snapshots out."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Container, Iterable, Sequence
+from itertools import accumulate
+
+import msgspec
+import numpy as np
+
+from oddwatch.consumers.detect.capacity import Room
+from oddwatch.consumers.detect.schedule import BLOCK_WORK, READING_WORK, ROW_WORK, TICK_WORK, Ledger
+from oddwatch.consumers.records import snapshots
+from oddwatch.consumers.records.blocks import Block, Tick, join_blocks, read_entry
+from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.envelope import Damaged, seal
+from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.outputs import Outbox, Output
+from oddwatch.consumers.records.snapshots import Floor, Snapshot
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.detector import Detector, Results
+from oddwatch.operators.readings import Readings
+from oddwatch.operators.settings import DetectionSettings
+
+EXPIRY_CHECK_SECONDS = 60.0
+
+_Arrival = tuple[int, Clock, Block]  # with its offset, and the clock there
+
+_json = msgspec.json.Encoder().encode
+
+
+class Shard:
+    """Everything that it wants written gathers in `outbox`, which must commit whole or not at all.
+
+    Every key in the detector has a record in the state topic, from the commit that admits it to
+    the one that forgets it. Replay can therefore pass over all other keys, and never has to
+    repeat a decision about the cap on series, an expiry or a reset.
+    """
+
+    def __init__(self, number: int, floor: Floor, worker: WorkerSettings, layout: Layout) -> None:
+        self.number = number
+        self.position = floor.offset  # the next offset to read
+        self.clock = floor.clock
+        self.floor = floor  # as last written
+        self.detector = Detector(_settings(floor.settings))
+        self.ledger = Ledger()
+        self.outbox = Outbox(layout.record_bytes)
+        # For the metrics alone: `closed` events, each after the monotonic time at which it came.
+        self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
+        self._worker = worker
+        self._room = Room(self.detector)
+        self._changes: list[tuple[int, bytes]] = []
+        self._floor_is_written = False
+
+    def read(
+        self,
+        records: Iterable[tuple[int, bytes]],
+        end: int,
+        now: float,
+        replayed_keys: Container[str] | None = None,
+        neighbours: Sequence["Shard"] = (),
+    ) -> None:
+        """Take offsets and values up to `end`. In a replay, only the given keys are heard.
+
+        The worker's shards are neighbours: what another gives up is added to our `max_series`.
+        """
+        run: list[_Arrival] = []
+        for offset, sealed in records:
+            try:
+                entry = read_entry(sealed)
+            except Damaged as error:
+                reason = f"a record of the routed topic is damaged: {error}"
+                self.outbox.dead_letter(None, sealed, self._origin(offset), "damaged", reason)
+                continue
+            if isinstance(entry, Block):
+                run.append((offset, self.clock, entry))
+            elif isinstance(entry, Tick) and replayed_keys is not None:
+                # The next row or tick makes up for this one, so a slow fleet replays in long runs.
+                self._advance(entry)
+            else:
+                self._process(run, now, replayed_keys, neighbours)
+                run = []
+                if isinstance(entry, Tick):
+                    self._tick(entry)
+                else:
+                    self._forget(entry.key, "reset")
+        self._process(run, now, replayed_keys, neighbours)
+        self.position = end
+
+    def configure(self, settings: bytes, now: float) -> None:
+        """Use these settings from here on. Replay will switch at the same offset."""
+        self.detector.tick(self.clock.seconds)  # in a replay, keys just loaded may be owed this
+        self.detector.configure(_settings(settings))
+        self._emit(self.detector.tick(self.clock.seconds))
+        self._changes.append((self.position, settings))
+        keys = self.detector.keys()
+        slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
+        self.ledger.touch(slots, self.position, self.clock, now)
+
+    def save_due(self) -> None:
+        while self.ledger.should_save(self.detector.series_count) and self._can_save():
+            for slot in self.ledger.longest_unsaved():
+                if not self.ledger.may_save:
+                    break
+                self._save(slot)
+
+    def save_some(self, most: int) -> int:
+        """Save keys whether they are due or not. Returns how many."""
+        done = 0
+        while done < most and self._can_save() and (slots := self.ledger.longest_unsaved()):
+            for slot in slots[: most - done]:
+                self._save(slot)
+                done += 1
+        return done
+
+    def summarise(self, now: float, most: int) -> int:
+        """Publish the densities that are owed, of about `most` series. Returns how many."""
+        done = 0
+        for slot in self.ledger.summaries_owed(now, self._worker.summary_seconds, most):
+            if done >= most:
+                break
+            key = self.detector.key_at(slot)
+            for field in self.detector.fields(key):
+                summary = _json(self.detector.summary(key, field))
+                self.outbox.records.append(Output("densities", _json((key, field)), summary))
+                done += 1
+            self.ledger.summarised(slot, now)
+        self.outbox.counts["summaries",] += done
+        return done
+
+    def checkpoint(self) -> None:
+        """Close the outbox with the position, and with the floor if that has changed."""
+        self._write_state(snapshots.POSITION, seal(self.position))
+        offset, clock = self.ledger.floor() or (self.position, self.clock)
+        settings = self.floor.settings
+        while self._changes and self._changes[0][0] < offset:
+            _, settings = self._changes.pop(0)
+        floor = msgspec.structs.replace(
+            self.floor, offset=offset, clock=clock, settings=settings, changes=self._changes.copy()
+        )
+        if floor != self.floor or not self._floor_is_written:
+            self.floor, self._floor_is_written = floor, True
+            self._write_state(snapshots.FLOOR, seal(floor))
+
+    def erase(self, key: str, parts: Iterable[int]) -> None:
+        for part in parts:
+            self._write_state(snapshots.part_key(key, part), None)
+
+    def _process(
+        self,
+        run: list[_Arrival],
+        now: float,
+        replayed_keys: Container[str] | None,
+        neighbours: Sequence["Shard"],
+    ) -> None:
+        if not run:
+            return
+        _, clocks, blocks = zip(*run, strict=True)
+        readings = join_blocks(blocks)
+        arrivals = np.repeat([each.seconds for each in clocks], [len(each.keys) for each in blocks])
+        work = BLOCK_WORK * len(run) + ROW_WORK * len(readings)
+        work += READING_WORK * len(readings.values)
+        if replayed_keys is not None:
+            self.detector.max_series = sys.maxsize
+            heard = np.fromiter(map(replayed_keys.__contains__, readings.keys), bool)
+            if not heard.all():
+                readings, arrivals = readings.take(np.flatnonzero(heard)), arrivals[heard]
+        results = self._detect(readings, arrivals, run[0], now)
+        self.ledger.work += work
+        if replayed_keys is None:
+            self._emit(results.events)
+            self.outbox.counts["readings",] += len(readings.values)
+            self.outbox.counts["late_readings",] += results.late
+            self.outbox.sent_times.append(min(block.sent for block in blocks))
+            if refused := dict(results.refused):
+                again, lacking = self._room.claims(readings, list(refused))
+                if self._make_room(lacking, neighbours):
+                    results = self._detect(readings.take(again), arrivals[again], run[0], now)
+                    self._emit(results.events)
+                    for row in again[results.slots >= 0].tolist():
+                        del refused[row]
+                self._refuse(readings, list(refused.items()), run)
+
+    def _make_room(self, series: int, neighbours: Sequence["Shard"]) -> int:
+        """Forget keys that came once, here or in a neighbour. Returns how many series went."""
+        freed = 0
+        for shard in (self, *neighbours):
+            for key in shard.detector.lone_keys() if freed < series else ():
+                size = len(shard.detector.fields(key))
+                shard._forget(key, "displaced")
+                self.detector.max_series += size * (shard is not self)
+                if (freed := freed + size) >= series:
+                    break
+        return freed
+
+    def _detect(
+        self, readings: Readings, arrivals: np.ndarray, first: _Arrival, now: float
+    ) -> Results:
+        offset, clock, _ = first
+        results = self.detector.process(readings, arrivals)
+        slots = results.slots[results.slots >= 0] if results.refused else results.slots
+        for slot in self.ledger.touch(slots, offset, clock, now):
+            self._store(slot, Snapshot(offset))
+        return results
+
+    def _refuse(
+        self, readings: Readings, refused: list[tuple[int, str]], run: list[_Arrival]
+    ) -> None:
+        """The original bytes stayed with route, so these dead letters hold the row as read."""
+        ends = list(accumulate(len(block.keys) for *_, block in run))
+        places = np.searchsorted(ends, [row for row, _ in refused], side="right").tolist()
+        for (row, reason), place in zip(refused, places, strict=True):
+            cells = slice(readings.starts[row], readings.starts[row + 1])
+            names = [readings.field_names[code] for code in readings.fields[cells].tolist()]
+            values = dict(zip(names, readings.values[cells].tolist(), strict=True))
+            key = readings.keys[row]
+            letter = _json({"key": key, "time": float(readings.times[row]), "values": values})
+            origin = self._origin(run[place][0])
+            self.outbox.dead_letter(key.encode(), letter, origin, "no_room", reason)
+            self.outbox.counts["readings",] -= len(values)
+
+    def _advance(self, tick: Tick) -> None:
+        self.clock = self.clock.after(tick)
+        self.ledger.work += TICK_WORK
+
+    def _tick(self, tick: Tick) -> None:
+        before = self.clock.seconds
+        self._advance(tick)
+        if (seconds := self.clock.seconds) == before:
+            return
+        self._emit(self.detector.tick(seconds))
+        lifetime = self._worker.expire_days * 86400
+        every = min(EXPIRY_CHECK_SECONDS, lifetime / 10)
+        if seconds // every != before // every:
+            for key in self.detector.idle_keys(seconds - lifetime):
+                self._forget(key, "expired")
+
+    def _forget(self, key: str, cause: str) -> None:
+        if key not in self.detector:
+            return
+        slot = self.detector.slot(key)
+        for field in self.detector.fields(key):
+            self.outbox.records.append(Output("densities", _json((key, field)), None))
+        self.erase(key, range(self.ledger.stored(slot, [])))
+        self.ledger.drop(slot)
+        self._emit(self.detector.forget(key))
+        self.outbox.counts["keys_forgotten", cause] += 1
+
+    def _can_save(self) -> bool:
+        # Replay takes a snapshot at the very offset of a change of settings to precede the change.
+        return not self._changes or self._changes[-1][0] < self.position
+
+    def _save(self, slot: int) -> None:
+        state = self.detector.dump(self.detector.key_at(slot))
+        self._store(slot, Snapshot.of(self.position, state))
+        self.ledger.saved(slot)
+        self.outbox.counts["snapshots",] += 1
+
+    def _store(self, slot: int, snapshot: Snapshot) -> None:
+        key = self.detector.key_at(slot)
+        parts = snapshots.split(snapshot, self.outbox.record_bytes)
+        for number, part in enumerate(parts):
+            self._write_state(snapshots.part_key(key, number), part)
+            self.outbox.counts["snapshot_bytes",] += len(part)
+        self.erase(key, range(len(parts), self.ledger.stored(slot, list(map(len, parts)))))
+
+    def _write_state(self, key: bytes, value: bytes | None) -> None:
+        self.outbox.records.append(Output("state", key, value, self.number))
+
+    def _emit(self, events: list[dict]) -> None:
+        for event in events:
+            self.outbox.records.append(Output("anomalies", event["key"].encode(), _json(event)))
+            if event["status"] == "open":
+                self.outbox.counts["incidents", event["kind"]] += 1
+            elif event["status"] == "closed":
+                self.closed_lately.append((time.monotonic(), event))
+
+    def _origin(self, offset: int) -> tuple[str, int, int]:
+        return self._worker.topic("routed"), self.number, offset
+
+
+def _settings(encoded: bytes) -> DetectionSettings:
+    return msgspec.json.decode(encoded, type=DetectionSettings)

@@ -1,0 +1,266 @@
+"""Questions put to the Kafka cluster, outside any consumer group or transaction."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing
+from typing import NamedTuple, TypeVar
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.settings import WorkerSettings
+
+Answer = TypeVar("Answer")
+
+REQUEST_SECONDS = 3.0
+FAILOVER_SECONDS = 40.0  # the cluster, and then our client, each take ten to notice a dead broker
+# The least that the state topic keeps tombstones and transaction markers for.
+TOMBSTONE_SECONDS = 1200
+
+_READING = {
+    "enable.partition.eof": True,
+    "fetch.wait.max.ms": 10,
+    "queued.max.messages.kbytes": 8 << 10,  # several shards restore at once
+    "queued.min.messages": 10_000,  # a small record takes ten times its size in the client
+}
+_UNSETTLED = {"isolation.level": "read_uncommitted"}
+_PASSING = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.LEADER_NOT_AVAILABLE,
+}
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+
+
+def is_denied(error: KafkaError) -> bool:
+    """Whether an ACL is missing, which no retry will mend."""
+    return error.code() in _DENIED
+
+
+def through_failover(question: Callable[[], Answer], stop: threading.Event) -> Answer:
+    """Ask again while the cause may be one broker that has just died."""
+    deadline = time.monotonic() + FAILOVER_SECONDS
+    while True:
+        try:
+            return question()
+        except KafkaException as error:
+            if error.args[0].code() not in _PASSING or time.monotonic() > deadline:
+                raise
+            if stop.wait(0.25):
+                raise Cancelled from None
+
+
+def partition_of(message: Message) -> Partition:
+    return message.topic() or "", message.partition() or 0
+
+
+class Cancelled(Exception):
+    """The answer is no longer wanted."""
+
+
+class Topic(NamedTuple):
+    id: str  # changes when the topic is recreated
+    partitions: int
+
+
+class Cluster:
+    """Every call blocks, may raise KafkaException, and is safe from any thread."""
+
+    is_mock = False
+
+    def __init__(self, worker: WorkerSettings, admin: AdminClient) -> None:
+        self.worker = worker
+        self.admin = admin
+        self._asker = self._new_asker()
+        self._asking = threading.Lock()
+
+    def poll(self) -> None:
+        """Call this now and then, or the clients' notices of errors pile up."""
+        self.admin.poll(0)
+        with self._asking:
+            while self._asker.poll(0) is not None:
+                pass
+
+    def describe(self, names: list[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+        found = {}
+        if names:
+            asked = TopicCollection(names)
+            answers = self.admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)
+            for name, answer in answers.items():
+                try:
+                    topic = answer.result()
+                    found[name] = Topic(str(topic.topic_id), len(topic.partitions))
+                except KafkaException as error:
+                    if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                        raise
+        return found
+
+    def config(self, topic: str) -> dict[str, str | None]:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        answers = self.admin.describe_configs(
+            [resource], request_timeout=self.worker.connect_seconds
+        )
+        return {name: entry.value for name, entry in answers[resource].result().items()}
+
+    def inputs(self) -> dict[str, Topic]:
+        """The input topics that exist."""
+        return self.describe(self.input_names())
+
+    def input_names(self) -> list[str]:
+        """A pattern matches neither our topics nor Kafka's."""
+        names = {name for name in self.worker.input if not name.startswith("^")}
+        if patterns := [name for name in self.worker.input if name.startswith("^")]:
+            names.update(
+                name
+                for name in self.admin.list_topics(timeout=REQUEST_SECONDS).topics
+                if any(re.match(pattern, name) for pattern in patterns)
+                and name not in self.worker.own_topics
+                and not name.startswith("__")
+            )
+        return sorted(names)
+
+    def offsets(self, partitions: Collection[Partition], when: int) -> dict[Partition, int]:
+        """The offsets at a time in epoch milliseconds, or at OFFSET_BEGINNING or OFFSET_END."""
+        if not partitions:
+            return {}
+        asked = [TopicPartition(*partition, when) for partition in partitions]
+        try:
+            return self._ask(asked)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError._UNKNOWN_PARTITION:
+                raise
+            return self._ask(asked)  # one was added, and the new asker will know of it
+
+    def extents(self, partitions: Collection[Partition]) -> dict[Partition, tuple[int, int]]:
+        """Where each partition starts and ends."""
+        starts = self.offsets(partitions, OFFSET_BEGINNING)
+        ends = self.offsets(partitions, OFFSET_END)
+        return {partition: (starts[partition], ends[partition]) for partition in partitions}
+
+    def routed(self, partitions: Collection[Partition], *, settled: bool) -> list[TopicPartition]:
+        """The offsets that route's group has. `settled` waits for any in open transactions."""
+        with closing(
+            clients.consumer(self.worker, "route", {} if settled else _UNSETTLED)
+        ) as asker:
+            answers = asker.committed([TopicPartition(*at) for at in partitions], REQUEST_SECONDS)
+        for answer in answers:
+            if answer.error is not None:
+                raise KafkaException(answer.error)
+        return [answer for answer in answers if answer.offset >= 0]
+
+    def trim(self, floors: dict[Partition, int]) -> None:
+        """Delete the records below these offsets."""
+        if floors:
+            cuts = [TopicPartition(*partition, offset) for partition, offset in floors.items()]
+            for answer in self.admin.delete_records(cuts, request_timeout=REQUEST_SECONDS).values():
+                answer.result()
+
+    def read(
+        self, partition: Partition, start: int, end: int, cancelled: threading.Event
+    ) -> Iterator[list[Message]]:
+        """The committed records from `start` up to `end`, in batches.
+
+        It waits for any transaction that is open in the range. Markers and compaction leave gaps,
+        so it finishes by position and not by a last record.
+        """
+        if start >= end:
+            return
+        with closing(clients.consumer(self.worker, "detect", _READING)) as reader:
+            reader.list_topics(partition[0], timeout=REQUEST_SECONDS)
+            reader.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
+            position = start
+            while position < end:
+                if cancelled.is_set():
+                    raise Cancelled
+                batch = []
+                for message in reader.consume(2000, 0.01):
+                    error, offset = message.error(), message.offset() or 0
+                    if error is None:
+                        position = offset + 1
+                        if offset < end:
+                            batch.append(message)
+                    elif error.code() == KafkaError._PARTITION_EOF:
+                        position = offset
+                    elif not clients.is_harmless(error):
+                        raise KafkaException(error)
+                if batch:
+                    yield batch
+
+    def read_state(
+        self, number: int, cancelled: threading.Event
+    ) -> Iterator[tuple[bytes, bytes | None]]:
+        """The keys and values in a partition of the state topic, up to where it ends now.
+
+        A slow reader could see a record, and find its tombstone or abort marker already compacted
+        away. It gets an error at the end instead.
+        """
+        topic, began = self.worker.topic("state"), time.monotonic()
+        partition = (topic, number)
+        for batch in self.read(partition, *self.extents([partition])[partition], cancelled):
+            for message in batch:
+                yield message.key() or b"", message.value()
+        # Half, because the cleaner counts from the start of a pass, which may itself be long.
+        needed_ms = int(2000 * (seconds := time.monotonic() - began))
+        if needed_ms > 1000 * TOMBSTONE_SECONDS and needed_ms > self._tombstone_ms(topic):
+            cause = (
+                f"reading {topic} took {seconds:.0f} s, so deletions may have been missed. "
+                f"If that is usual, raise its delete.retention.ms above {needed_ms}"
+            )
+            raise KafkaException(KafkaError(KafkaError._OUTDATED, cause))
+
+    def _tombstone_ms(self, topic: str) -> int:
+        return int(self.config(topic).get("delete.retention.ms") or 0)
+
+    def _ask(self, asked: list[TopicPartition]) -> dict[Partition, int]:
+        with self._asking:
+            try:
+                answers = self._asker.offsets_for_times(asked, REQUEST_SECONDS)
+                for answer in answers:
+                    if answer.error is not None:
+                        raise KafkaException(answer.error)
+            except KafkaException:
+                # It may hold on to a former leader or a deleted topic for minutes.
+                self._asker.close()
+                self._asker = self._new_asker()
+                raise
+        return {(answer.topic, answer.partition): answer.offset for answer in answers}
+
+    def _new_asker(self) -> Consumer:
+        """The admin client's list_offsets is no use: it fails once a leader has changed."""
+        # Open transactions count towards the end, since committed records can lie beyond one.
+        return clients.consumer(self.worker, "detect", _UNSETTLED)
+
+
+class MockCluster(Cluster):
+    """librdkafka's mock, for the demo. It has no controller, and makes topics on request."""
+
+    is_mock = True
+
+    def describe(self, names: list[str]) -> dict[str, Topic]:
+        listed = (self.admin.list_topics(name, REQUEST_SECONDS).topics[name] for name in names)
+        return {str(topic.topic): Topic("mock", len(topic.partitions)) for topic in listed}
+
+    def trim(self, floors: dict[Partition, int]) -> None:
+        """It keeps only a few megabytes of each partition anyway."""

@@ -1,0 +1,367 @@
+"""What route and detect share: membership of a group, a reader, and the loop that commits."""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, compress, count, groupby
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from confluent_kafka import (
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.kafka import clients
+from oddwatch.consumers.kafka.cluster import Cancelled, Cluster, is_denied, partition_of
+from oddwatch.consumers.kafka.transactions import Aborted, InDoubt, Transactions
+from oddwatch.consumers.monitoring.metrics import Metrics
+from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.outputs import Outbox, Partition
+
+log = logging.getLogger(__name__)
+
+Opened = TypeVar("Opened")
+
+RETRY_SECONDS = 0.25
+WARN_EVERY_SECONDS = 30.0
+STALLED_SECONDS = 30.0
+# Of one fetch, and again of the queue behind it. Small compressed records swell twentyfold there.
+FETCH_BYTES = 8 << 20
+
+_FENCED = {KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID}
+_CLASSIC_GROUP = {
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "cooperative-sticky",
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    cluster: Cluster
+    layout: Layout
+    identity: str
+    metrics: Metrics
+    stop: threading.Event
+
+
+class _Opening(NamedTuple):
+    result: Future[Any]
+    cancelled: threading.Event
+
+
+class Stage(ABC, Generic[Opened]):
+    """Runs on a thread of its own, and commits all that it has read before it reads again.
+
+    It has two consumers. The member joins the group and reads nothing; the reader reads what it
+    is told, from where it is told. A rebalance therefore never lands in the middle of a batch.
+    A partition newly owned is opened in the background, so that the others go on meanwhile.
+    """
+
+    name: str
+
+    def __init__(self, context: Context, instance: str) -> None:
+        self.context = context
+        self.worker = worker = context.cluster.worker
+        self.owned: frozenset[Partition] = frozenset()
+        self.has_joined = False
+        self.lag_records = 0
+        self._openings: dict[Partition, _Opening] = {}
+        self._reading: set[Partition] = set()
+        self._fetching: set[Partition] = set()
+        self._openers = ThreadPoolExecutor(4, f"{self.name}-open")
+        self._turned_at = self._progressed_at = time.monotonic()
+        self._trouble: str | None = None
+        self._warned_at = -WARN_EVERY_SECONDS
+
+        protocol = worker.kafka.get("group.protocol", "consumer" if context.cluster.is_mock else "")
+        group = {"group.protocol": protocol} if protocol == "consumer" else _CLASSIC_GROUP
+        # A static member gets its partitions back at once after a crash. And the broker checks
+        # the commits of one even after the client has forgotten its member id.
+        group = group | {"group.instance.id": instance, "topic.metadata.refresh.interval.ms": 5000}
+        self._group = group
+        self._member = clients.consumer(worker, self.name, group)
+        self._member_id: str | None = None  # under which the owned partitions were given
+        self.subscribed: list[str] = []
+        self._fenced_times: list[float] = []
+        reading = {
+            "enable.partition.eof": True,
+            "queued.max.messages.kbytes": FETCH_BYTES >> 10,
+            # The client refuses less than its largest message.
+            "fetch.max.bytes": max(FETCH_BYTES, int(worker.kafka.get("message.max.bytes", 0))),
+        }
+        wait = {"fetch.wait.max.ms": 10} if context.cluster.is_mock else {}
+        self.reader = clients.consumer(worker, self.name, reading | wait)
+        identity = f"{worker.app_id}.{self.name}.{context.identity}"
+        message_bytes = context.layout.message_bytes
+        self._transactions = Transactions(worker, identity, message_bytes, context.stop)
+
+    @abstractmethod
+    def open(self, partitions: list[Partition]) -> None:
+        """Start finding out where to read these, with `in_background`."""
+
+    @abstractmethod
+    def opened(self, partition: Partition, result: Opened) -> int:
+        """Take a partition on, and return the offset to read from."""
+
+    @abstractmethod
+    def closed(self, partition: Partition) -> None:
+        """Drop all that is held for a partition, uncommitted work included."""
+
+    @abstractmethod
+    def step(self) -> None:
+        """Read for a moment, and commit what comes of it."""
+
+    @abstractmethod
+    def aborted(self) -> None:
+        """The last commit wrote nothing."""
+
+    def finish(self) -> None:
+        """Last work before a clean stop."""
+
+    def run(self) -> None:
+        """Until told to stop. Call `leave` afterwards, however this ends."""
+        while not self.context.stop.is_set():
+            self._turned_at = time.monotonic()
+            self._attempt(self._turn)
+        self._attempt(self.finish)
+
+    def problem(self, now: float) -> str | None:
+        """Why this stage is not healthy. Safe from any thread."""
+        waited = now - self._progressed_at
+        if now - self._turned_at > STALLED_SECONDS:
+            return f"{self.name} has been stuck for {now - self._turned_at:.0f} s"
+        if waited > STALLED_SECONDS:
+            cause = self._trouble or f"{self.lag_records} records wait"
+            return f"{self.name} has committed nothing for {waited:.0f} s: {cause}"
+        return None
+
+    @property
+    def unopened(self) -> int:
+        return len(self.owned) - len(self._reading)
+
+    def subscribe(self, topics: list[str]) -> None:
+        """With none, leave the group."""
+        self.subscribed = topics
+        if topics:
+            self._member.subscribe(
+                topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+            )
+        else:
+            self._member.unsubscribe()
+            self.has_joined = True  # there is nothing left to wait for
+
+    def in_background(
+        self, partitions: list[Partition], work: Callable[[threading.Event], Opened]
+    ) -> None:
+        cancelled = threading.Event()
+        opening = _Opening(self._openers.submit(work, cancelled), cancelled)
+        self._openings.update(dict.fromkeys(partitions, opening))
+
+    def close(self, partitions: Collection[Partition]) -> None:
+        """Those that are still owned will be opened again, from what Kafka has."""
+        for partition in list(partitions):
+            if opening := self._openings.pop(partition, None):
+                opening.cancelled.set()
+            if partition in self._reading:
+                self._reading.remove(partition)
+                self.fetch_from(partition, None)
+                self.closed(partition)
+
+    def fetch_from(self, partition: Partition, offset: int | None) -> None:
+        """Start fetching a partition, or with None stop, and discard what was prefetched."""
+        if offset is not None:
+            self._fetching.add(partition)
+            self.reader.incremental_assign([TopicPartition(*partition, offset)])
+        elif partition in self._fetching:
+            self._fetching.remove(partition)
+            self.reader.incremental_unassign([TopicPartition(*partition)])
+
+    def sort(self, messages: list[Message]) -> Iterator[tuple[Partition, list[Message], int]]:
+        """Runs of records by partition, each with the offset that follows it.
+
+        An empty run says that the partition has no more for now.
+        """
+        first = 0
+        for end in [*compress(count(), map(Message.error, messages)), len(messages)]:
+            for _, of_topic in groupby(messages[first:end], Message.topic):
+                for _, consecutive in groupby(of_topic, Message.partition):
+                    run = list(consecutive)
+                    if (partition := partition_of(run[0])) in self._reading:
+                        yield partition, run, (run[-1].offset() or 0) + 1
+            first = end + 1
+            if end == len(messages) or (error := messages[end].error()) is None:
+                return
+            partition = partition_of(messages[end])
+            if error.code() != KafkaError._PARTITION_EOF:
+                self.complain(error)
+                if error.code() == KafkaError._AUTO_OFFSET_RESET:
+                    self.close([partition])
+            elif partition in self._reading:
+                yield partition, [], messages[end].offset() or 0
+
+    def end_of(self, partition: Partition) -> int:
+        """Where the partition ended at the last fetch. Negative before the first."""
+        return self.reader.get_watermark_offsets(TopicPartition(*partition), cached=True)[1]
+
+    def commit(self, outboxes: list[Outbox], offsets: list[TopicPartition]) -> None:
+        began = time.monotonic()
+        records = chain.from_iterable(outbox.records for outbox in outboxes)
+        self._transactions.commit(records, offsets, self._membership)
+        self._progressed_at, self._trouble = time.monotonic(), None
+        self.context.metrics.committed(self.name, outboxes, self._progressed_at - began)
+        for outbox in outboxes:
+            outbox.clear()
+
+    def report_lag(self, records: int, oldest_time: float) -> None:
+        self.lag_records = records
+        seconds = max(time.time() - oldest_time, 0.0) if records and oldest_time > 0 else 0.0
+        self.context.metrics.lagging(self.name, records, seconds, len(self.owned))
+
+    def troubled(self, cause: str) -> None:
+        self._trouble = cause
+        self._warn(cause)
+        self.context.stop.wait(RETRY_SECONDS)
+
+    def _turn(self) -> None:
+        self._poll_member()
+        self._transactions.open()
+        self._tend_openings()
+        if not self._reading:
+            self.context.stop.wait(0.02 if self._openings or not self.has_joined else 0.1)
+        self.step()
+        if not self._reading and not self._openings:
+            self._trouble = None
+        if not self.lag_records and self._trouble is None:
+            self._progressed_at = time.monotonic()
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Aborted as error:
+            self.context.metrics.aborted(self.name)
+            log.debug("%s: a transaction was aborted: %s", self.name, error)
+            self._trouble = str(error)  # usual in a rebalance, so not worth a warning
+            self.aborted()
+            self.context.stop.wait(RETRY_SECONDS)
+        except InDoubt as error:
+            self.context.metrics.aborted(self.name)
+            self.close(self.owned)
+            self.troubled(f"going back to the last commit: {error}")
+
+    def _poll_member(self) -> None:
+        while (message := self._member.poll(0)) is not None:
+            error = message.error()
+            if error is None or error.code() == KafkaError._AUTO_OFFSET_RESET:
+                continue
+            if error.code() in _FENCED and "fenced" in error.str().lower():
+                self._suspect_a_rival()
+                self._rejoin()
+            else:
+                self.complain(error)
+        if self.owned and self._member.memberid() != self._member_id:
+            self._rejoin()
+
+    def _membership(self) -> Any:
+        """What the broker checks at a commit. It must be the one that the partitions came with.
+
+        A static member that was expelled in the middle of a rebalance gets a new id from its
+        client, and no word that its partitions were lost. The broker would take its commits.
+        """
+        group = self._member.consumer_group_metadata()
+        if self._member.memberid() != self._member_id:
+            raise KafkaException(KafkaError(KafkaError._STATE, "the group expelled this worker"))
+        return group
+
+    def _suspect_a_rival(self) -> None:
+        """A client can fence itself while it reconnects. Only a rival does so again and again."""
+        now = time.monotonic()
+        self._fenced_times = [now, *(then for then in self._fenced_times if now - then < 60)]
+        if len(self._fenced_times) >= 3:
+            raise Failure(
+                f"Another worker is running as {self.context.identity!r}. "
+                "Give each its own worker_id."
+            )
+
+    def _rejoin(self) -> None:
+        self._member.close()
+        self.close(self.owned)
+        self.owned, self.has_joined = frozenset(), False
+        self._member = clients.consumer(self.worker, self.name, self._group)
+        self.subscribe(self.subscribed)
+
+    def _assigned(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        idle = [TopicPartition(each.topic, each.partition, OFFSET_END) for each in partitions]
+        member.incremental_assign(idle)
+        member.pause(idle)
+        if not self.owned:
+            self._member_id = member.memberid()
+        self.owned |= {(each.topic, each.partition) for each in partitions}
+        self.has_joined = True
+        if partitions:
+            log.info("%s now has %d partitions", self.name, len(self.owned))
+
+    def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        """Revoked or lost, there is nothing to commit: the next owner redoes what was aborted."""
+        gone = {(each.topic, each.partition) for each in partitions}
+        self.close(gone)
+        self.owned -= gone
+        member.incremental_unassign(partitions)
+
+    def _tend_openings(self) -> None:
+        for partition, (result, _) in list(self._openings.items()):
+            if not result.done():
+                continue
+            del self._openings[partition]
+            try:
+                offset = self.opened(partition, result.result())
+            except Cancelled:
+                continue
+            except KafkaException as error:
+                self.complain(error.args[0], quietly=True)
+                self._trouble = clients.explain(error.args[0], self.worker)
+                self.context.stop.wait(RETRY_SECONDS / len(self.owned))
+                continue
+            self._reading.add(partition)
+            self.fetch_from(partition, offset)
+        if self.unopened > len(self._openings):
+            self.open(sorted(self.owned - self._reading - self._openings.keys()))
+
+    def complain(self, error: KafkaError, *, quietly: bool = False) -> None:
+        cause = clients.explain(error, self.worker)
+        if is_denied(error) or error.fatal() or error.code() == KafkaError._FATAL:
+            raise Failure(f"Kafka refused the group {self.worker.topic(self.name)}: {cause}")
+        if not quietly:
+            self._warn(cause)
+
+    def _warn(self, cause: str) -> None:
+        now = time.monotonic()
+        if now - self._warned_at > WARN_EVERY_SECONDS and not self.context.stop.is_set():
+            self._warned_at = now
+            log.warning("%s: %s", self.name, cause)
+
+    def leave(self) -> None:
+        self.close(self.owned)
+        self._openers.shutdown(cancel_futures=True)
+        self._transactions.close()
+        try:
+            # A static member that only closed would keep its partitions until its session ended.
+            self._member.unsubscribe()
+            deadline = time.monotonic() + 1
+            while self.owned and time.monotonic() < deadline:
+                self._member.poll(0.02)
+            self._member.poll(0.1)
+        except KafkaException as error:
+            log.debug("%s could not leave its group: %s", self.name, error)
+        self._member.close()
+        self.reader.close()

@@ -1,0 +1,169 @@
+"""Our topics: created when missing, and checked whoever created them."""
+
+import logging
+import time
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import NewTopic
+
+from oddwatch.consumers.errors import Failure, SettingsError
+from oddwatch.consumers.kafka import rights
+from oddwatch.consumers.kafka.cluster import TOMBSTONE_SECONDS, Cluster, Topic, is_denied
+from oddwatch.consumers.records.layout import MAX_MESSAGE_BYTES, Layout
+from oddwatch.consumers.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SHARDS = 12
+MIN_MESSAGE_BYTES = 64 << 10
+
+# Neither trimming nor compaction frees the segment being written, so segments are small.
+_SMALL_SEGMENTS = {"segment.bytes": str(64 << 20), "segment.ms": "600000"}
+
+
+def _compacted(tombstone_seconds: int) -> dict[str, str]:
+    """Whoever reads such a topic from its start must get past all that is not cleaned yet."""
+    return _SMALL_SEGMENTS | {
+        "cleanup.policy": "compact",
+        # At Kafka's 0.5, a segment that replaces every key just once is on the edge of being left.
+        "min.cleanable.dirty.ratio": "0.1",
+        # Each commit's marker is kept as long as a tombstone, which by default is a day.
+        "delete.retention.ms": str(1000 * tombstone_seconds),
+    }
+
+
+_CONFIGS: dict[str, dict[str, str]] = {
+    "anomalies": {},
+    "dead-letters": {},
+    "densities": _compacted(tombstone_seconds=3600),
+    "state": _compacted(TOMBSTONE_SECONDS),
+    "routed": {
+        "cleanup.policy": "delete",
+        "retention.ms": "-1",
+        "retention.bytes": "-1",
+        **_SMALL_SEGMENTS,
+    },
+}
+# Without these, Kafka would delete what recovery needs.
+_REQUIRED = {
+    "state": ("cleanup.policy",),
+    "routed": ("cleanup.policy", "retention.ms", "retention.bytes"),
+}
+
+
+def prepare(cluster: Cluster) -> Layout:
+    """Safe to repeat after a KafkaException."""
+    worker = cluster.worker
+    if cluster.is_mock:
+        routed = cluster.describe(worker.own_topics)[worker.topic("routed")]
+        return Layout(routed.partitions, routed.id)
+    rights.require(rights.missing_on_topics(cluster))
+    topics = _create_missing(cluster)
+    rights.require(rights.missing_on_topics(cluster))  # now of the new topics too
+    return check(cluster, topics)
+
+
+def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
+    """Refuses topics on which results could be lost. All five must exist."""
+    worker = cluster.worker
+    routed, state = topics[worker.topic("routed")], topics[worker.topic("state")]
+    if routed.partitions != state.partitions:
+        raise Failure(
+            f"{worker.topic('routed')} has {routed.partitions} partitions and "
+            f"{worker.topic('state')} has {state.partitions}. Each needs one for each shard."
+        )
+    if worker.shards not in (None, routed.partitions):
+        raise SettingsError(
+            f"shards is {worker.shards}, but {worker.app_id} began with {routed.partitions} and "
+            "keys cannot move. Leave shards unset, or use another app_id."
+        )
+    return Layout(routed.partitions, routed.id, check_configs(cluster, topics))
+
+
+def check_configs(cluster: Cluster, topics: dict[str, Topic]) -> int:
+    """Of those of ours that exist. Returns the largest batch that all of them take."""
+    worker, message_bytes = cluster.worker, MAX_MESSAGE_BYTES
+    roles = [role for role in _CONFIGS if worker.topic(role) in topics]
+    for role, config in _configs(cluster, roles).items():
+        topic = worker.topic(role)
+        for name in _REQUIRED.get(role, ()):
+            if config.get(name) != _CONFIGS[role][name]:
+                raise Failure(
+                    f"{topic} needs {name}={_CONFIGS[role][name]}, not {config.get(name)}, "
+                    "or Kafka would delete records that recovery needs."
+                )
+        least_ms = 1000 * TOMBSTONE_SECONDS
+        if role == "state" and int(config.get("delete.retention.ms") or least_ms) < least_ms:
+            raise Failure(
+                f"{topic} needs delete.retention.ms of {least_ms} or more, "
+                "or a recovery could miss a deletion."
+            )
+        limit = int(config.get("max.message.bytes") or MAX_MESSAGE_BYTES)
+        if limit < MIN_MESSAGE_BYTES:
+            raise Failure(f"{topic} needs max.message.bytes of {MIN_MESSAGE_BYTES} or more.")
+        message_bytes = min(message_bytes, limit)
+    message_bytes = min(message_bytes, int(worker.kafka.get("message.max.bytes", message_bytes)))
+    if message_bytes < MIN_MESSAGE_BYTES:
+        raise SettingsError(f"message.max.bytes must be {MIN_MESSAGE_BYTES} or more.")
+    return message_bytes
+
+
+def create(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False) -> None:
+    """Creates those of ours that are not among `topics`, or only asks whether Kafka would."""
+    worker, denied = cluster.worker, []
+    missing = [role for role in _CONFIGS if worker.topic(role) not in topics]
+    if missing:
+        brokers = cluster.admin.describe_cluster(request_timeout=worker.connect_seconds)
+        copies = min(3, len(brokers.result().nodes))
+        wanted = [_new_topic(worker, role, topics, copies) for role in missing]
+        for name, created in cluster.admin.create_topics(wanted, validate_only=dry_run).items():
+            try:
+                created.result()
+                if not dry_run:
+                    log.info("Created the topic %s", name)
+            except KafkaException as error:
+                if is_denied(error.args[0]):
+                    denied.append(rights.Right(("Create",), f"topic {name}"))
+                elif error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+    rights.require(denied)
+
+
+def _create_missing(cluster: Cluster) -> dict[str, Topic]:
+    worker = cluster.worker
+    topics = cluster.describe(worker.own_topics)
+    create(cluster, topics)
+    # Brokers hear of a new topic a moment after its creator does.
+    deadline = time.monotonic() + worker.connect_seconds
+    while len(topics) < len(_CONFIGS):
+        if time.monotonic() > deadline:
+            raise Failure(f"The topics {worker.topic('*')} were created but have not appeared.")
+        time.sleep(0.05)
+        topics = cluster.describe(worker.own_topics)
+    return topics
+
+
+def _new_topic(
+    worker: WorkerSettings, role: str, topics: dict[str, Topic], copies: int
+) -> NewTopic:
+    internal = topics.get(worker.topic("routed")) or topics.get(worker.topic("state"))
+    shards = internal.partitions if internal else worker.shards or DEFAULT_SHARDS
+    # Every partition in a transaction costs a marker, and the public topics carry little.
+    partitions = shards if role in _REQUIRED else -(-shards // 4)
+    config = _CONFIGS[role] | {"min.insync.replicas": str(max(1, copies - 1))}
+    return NewTopic(worker.topic(role), partitions, copies, config=config)
+
+
+def _configs(cluster: Cluster, roles: list[str]) -> dict[str, dict[str, str | None]]:
+    configs = {}
+    deadline = time.monotonic() + cluster.worker.connect_seconds
+    for role in roles:
+        while role not in configs:
+            try:
+                configs[role] = cluster.config(cluster.worker.topic(role))
+            except KafkaException as error:
+                too_soon = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+                if not too_soon or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+    return configs

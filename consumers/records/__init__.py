@@ -1,0 +1,1 @@
+"""What the internal topics hold, as values and as bytes."""

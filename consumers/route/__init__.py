@@ -1,0 +1,1 @@
+"""The route stage: input records to blocks of readings, one for each shard."""

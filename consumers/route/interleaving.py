@@ -1,0 +1,100 @@
+"""Input partitions read in step, so that a key spread over several keeps its order."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from oddwatch.consumers.records.message import Message, stamp_ms
+
+# Shared among the lanes. One that holds more than its share is not fetched for the moment.
+HELD_BYTES = 128 << 20
+MESSAGE_OVERHEAD_BYTES = 300
+# A partition that is behind and yet delivers nothing stops holding up the others after this long.
+PATIENCE_SECONDS = 5.0
+
+
+@dataclass(slots=True)
+class Lane:
+    """One input partition: the messages fetched but not yet routed, and how far it has come."""
+
+    topic_id: str
+    fetched: int  # the next offset to come from the broker
+    end: int  # the partition's end, as last heard
+    heard_at: float
+    held: list[Message] = field(default_factory=list)
+    fresh: int = 0  # how many of those came since the last release
+    last_stamp_ms: float = -math.inf
+    drained: bool = False  # the broker said so, and nothing has come since
+    paused: bool = False
+    skipped: int = 0  # offsets that were deleted unread, until a commit has counted them
+    goal: int | None = None  # the offset at which the next tick is earned
+
+    @property
+    def position(self) -> int:
+        """Everything before this offset has been released."""
+        return (self.held[0].offset() or 0) if self.held else self.fetched
+
+    def receive(self, messages: Sequence[Message], now: float) -> None:
+        self.held += messages
+        self.fresh += len(messages)
+        self.fetched = (messages[-1].offset() or 0) + 1
+        self.last_stamp_ms = stamp_ms(messages[-1])
+        self.heard_at, self.drained = now, False
+
+    def reach(self, offset: int, now: float) -> None:
+        """There is nothing more to read for now, and any offsets up to this one were markers."""
+        self.fetched = max(self.fetched, offset)
+        self.heard_at, self.drained = now, True
+
+    def expect(self, end: int, now: float, *, strictly: bool) -> None:
+        """The partition ends here. `strictly` waits for that even on an open transaction."""
+        if strictly and end > self.end:
+            self.heard_at, self.drained = now, False
+        self.end = max(self.end, end)
+
+    def is_behind(self, now: float) -> bool:
+        expected = self.paused or now - self.heard_at < PATIENCE_SECONDS
+        return self.fetched < self.end and not self.drained and expected
+
+    def is_full(self, lanes: int) -> bool:
+        if not self.held:
+            return False
+        each = len(self.held[-1]) + MESSAGE_OVERHEAD_BYTES
+        return len(self.held) * each > HELD_BYTES / lanes
+
+    def earns_tick(self, end: int | None) -> bool:
+        """`end` is where a broker has just said the partition ends, if one has."""
+        if self.goal is None:
+            self.goal = end
+        if self.goal is None or self.position < self.goal:
+            return False
+        self.goal = None
+        return True
+
+
+def release(lanes: Collection[Lane], now: float, *, linger: bool) -> list[list[Message]]:
+    """Take from each lane the messages older than anything that another has yet to deliver.
+
+    Producers stamp a record when they send it but deliver each partition's batch separately. With
+    `linger`, messages newer than another lane's last wait one round even when no lane is behind.
+    """
+    behind = min((lane.last_stamp_ms for lane in lanes if lane.is_behind(now)), default=math.inf)
+    live = min((lane.last_stamp_ms for lane in lanes if linger), default=math.inf)
+    # What has had its round goes, and with it whatever is as old in the other lanes.
+    waited = [stamp_ms(lane.held[-lane.fresh - 1]) for lane in lanes if len(lane.held) > lane.fresh]
+    live = max([live, *(stamp + 1 for stamp in waited)])
+    runs = []
+    for lane in lanes:
+        held = lane.held
+        # Stamps are only roughly in order. Bisection finds a fair cut all the same.
+        settled = max(len(held) - lane.fresh, bisect_left(held, live, key=stamp_ms))
+        cut = min(settled, bisect_left(held, behind, key=stamp_ms))
+        is_stuck = not cut and lane.paused and lane.is_behind(now) and lane.last_stamp_ms == behind
+        if len(lanes) == 1 or is_stuck:
+            cut = len(held)  # nobody is slower, so waiting could never end
+        if cut:
+            runs.append(held[:cut])
+            del held[:cut]
+        lane.fresh = 0
+    return runs

@@ -1,0 +1,1 @@
+"""Batches, slots, stored state and compilation."""

@@ -1,0 +1,67 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# One element of a structured array. Kernels take it by reference and change it in place.
+Record: TypeAlias = Any
+
+# Division by zero gives inf or NaN, as in numpy, which spares a branch at each division.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _name_by_layout(record: Any) -> tuple[str, tuple[str]]:
+    return "Record", (hashlib.sha256(record.name.encode()).hexdigest()[:16],)
+
+
+# numba names compiled functions after the order in which a process met each record type. Code that
+# two processes cached for different records could then share a name, and the wrong one would run.
+numba.types.Record.mangling_args = property(_name_by_layout)
+
+
+def _cache_folder() -> Path | None:
+    """A folder named after these sources, since numba misses edits to callees."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("oddwatch")
+    folder = Path(root, digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder
+
+
+CACHE_FOLDER = _cache_folder()
+_IS_WRITABLE = CACHE_FOLDER is not None and os.access(CACHE_FOLDER, os.W_OK)
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls, and keep its machine code between runs."""
+    # numba reads this setting while it decorates. The host program's own value is put back.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    try:
+        compiled = numba.njit(cache=_IS_WRITABLE, nogil=True, **_OPTIONS)(function)
+        if CACHE_FOLDER is not None and not _IS_WRITABLE:
+            # Only here do we rest on numba's internals, so nobody else is exposed to a change.
+            from oddwatch.operators.engine.prebuilt import ReadOnlyCache
+
+            compiled._cache = ReadOnlyCache(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Called from Python, it runs as Python."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
