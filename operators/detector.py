@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -27,9 +27,19 @@ _NO_OUTCOMES, _NO_BANDS = np.zeros(0, pipeline.OUTCOME), np.zeros(0, pipeline.BA
 _ROUNDING = 1e-9  # relative; a deadline is a sum, and being overdue is judged by a difference
 
 
+class Rise(NamedTuple):
+    """A key with an open incident has become more unusual than at any time since it had none."""
+
+    row: int
+    key: str
+    time: float
+    per_month: float  # how often a healthy key with this many fields goes this far
+
+
 @dataclass(slots=True)
 class Results:
     events: list[Event]
+    rises: list[Rise]  # in the order of their rows; `silent` and `limit` have none
     refused: list[tuple[int, str]]  # a row, and why
     late: int  # readings
     slots: NDArray[np.int64]  # of each row's key; -1 if refused
@@ -151,7 +161,18 @@ class Detector:
         if clock is None and rows:
             emitted += self.tick(arrivals.item(-1))
         reasons = [(row, self._refusal(cause)) for row, cause in refused] if refused else []
-        return Results(emitted, reasons, self._late.item(), key_slots, outcomes, bands)
+        rises = sorted(
+            self._rise(row, float(times[row]), event)
+            for row, event in found
+            if event["status"] == "open" and event["kind"] != "silent"
+        )
+        return Results(emitted, rises, reasons, self._late.item(), key_slots, outcomes, bands)
+
+    def _rise(self, row: int, time: float, event: Event) -> Rise:
+        key = event["key"]
+        cadence = self._table.keys.records["silence"]["clock"]["cadence"][self.slot(key)]
+        readings = len(self.fields(key)) * 30 * 86400 / max(float(cadence), 1e-3)
+        return Rise(row, key, time, readings * 10 ** -event["score"])
 
     def tick(self, clock: float) -> list[Event]:
         """Open `silent` for the keys that are overdue. An old or repeated tick changes nothing."""
