@@ -33,7 +33,6 @@ class Orders(msgspec.Struct):
     reading: ReadingSettings
     detection: DetectionSettings
     identity: str
-    is_mock: bool
     log_level: int
 
 
@@ -162,7 +161,7 @@ def _work_as_child() -> int:
             _say(process.report())
 
     try:
-        process = Process(orders.worker, orders.reading, orders.detection, orders.is_mock)
+        process = Process(orders.worker, orders.reading, orders.detection)
         for work in (await_stop, keep_reporting):
             threading.Thread(target=work, daemon=True).start()
         process.run(orders.identity, stop)

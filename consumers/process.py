@@ -16,7 +16,6 @@ from oddwatch.consumers.kafka import clients, topics
 from oddwatch.consumers.kafka.cluster import (
     Cancelled,
     Cluster,
-    MockCluster,
     Topic,
     is_denied,
     through_failover,
@@ -25,6 +24,7 @@ from oddwatch.consumers.kafka.loop import STALLED_SECONDS, Context
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.monitoring.server import Report
 from oddwatch.consumers.records.clock import TICK_SECONDS
+from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Partition
 from oddwatch.consumers.route.split_keys import Spread
 from oddwatch.consumers.route.stage import Routing
@@ -46,13 +46,15 @@ class Process:
         worker: WorkerSettings,
         reading: ReadingSettings,
         detection: DetectionSettings,
-        is_mock: bool = False,
+        *,
+        cluster_type: type[Cluster] = Cluster,
+        prepare: Callable[[Cluster], Layout] = topics.prepare,
     ) -> None:
         self._worker = worker
         self._decoder = Decoder(reading, worker)
         self._sample_decoder = Decoder(reading, worker)  # a decoder remembers what it has read
         self._detection = detection
-        self._is_mock = is_mock
+        self._cluster_type, self._prepare = cluster_type, prepare
         self._metrics = Metrics()
         self._stages: tuple[Routing, Detecting] | None = None
         self._starting = "connecting to Kafka"
@@ -88,9 +90,9 @@ class Process:
             if stop.is_set():
                 return
             raise
-        cluster = (MockCluster if self._is_mock else Cluster)(self._worker, admin)
+        cluster = self._cluster_type(self._worker, admin)
         try:
-            layout = through_failover(lambda: topics.prepare(cluster), stop)
+            layout = through_failover(lambda: self._prepare(cluster), stop)
             self._starting = "compiling the detector"
             _compile(stop)
             if stop.is_set():
@@ -105,7 +107,7 @@ class Process:
         # A batch is tens of thousands of objects in no cycle. Collecting amid them finds nothing.
         gc.freeze()
         gc.set_threshold(200_000)
-        detecting = Detecting(context, self._detection)
+        detecting = Detecting(context, self._detection, self._metrics)
         first_shard = (self._worker.topic("routed"), 0)
         spread = Spread(cluster, self._sample_decoder, layout.shards)
         routing = Routing(

@@ -19,20 +19,18 @@ def run_worker(
     reading: ReadingSettings,
     detection: DetectionSettings,
     stop: threading.Event,
-    *,
-    mock_cluster: bool = False,
 ) -> None:
     """Work until `stop` is set. Raises Failure or SettingsError, with a message for people."""
     if worker.workers > 1:
         pool = Pool()
         with serve(worker, pool.reports) as address:
             identity, level = _introduce(worker, address), log.getEffectiveLevel()
-            pool.run(Orders(worker, reading, detection, identity, mock_cluster, level), stop)
+            pool.run(Orders(worker, reading, detection, identity, level), stop)
     else:
         # Imported here because a pool's parent has no use for numba and its memory.
         from oddwatch.consumers.process import Process
 
-        process = Process(worker, reading, detection, mock_cluster)
+        process = Process(worker, reading, detection)
         with serve(worker, lambda: [process.report()]) as address:
             process.run(_introduce(worker, address), stop)
     log.info("Stopped")

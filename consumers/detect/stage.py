@@ -11,6 +11,7 @@ from confluent_kafka import Message, TopicPartition
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.detect.shard import Shard
 from oddwatch.consumers.kafka.loop import Context, Stage
+from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Partition
 from oddwatch.consumers.records.snapshots import compacted
@@ -31,12 +32,13 @@ PARTING_KEYS = 100  # of a shard, in one transaction
 class Detecting(Stage[Shard]):
     name = "detect"
 
-    def __init__(self, context: Context, detection: DetectionSettings) -> None:
+    def __init__(self, context: Context, detection: DetectionSettings, metrics: Metrics) -> None:
         super().__init__(context, context.identity)
         # For other threads to read. Floors are committed ones only.
         self.floors: dict[Partition, int] = {}
         self.restored: dict[Partition, float] = {}
         self._detection = detection
+        self._metrics = metrics
         self._shards: dict[Partition, Shard] = {}
         self._uncommitted: set[Partition] = set()  # these commit before anything more is read
         self._moved: set[Partition] = set()  # these have no results, so reading again is harmless
@@ -127,7 +129,7 @@ class Detecting(Stage[Shard]):
                     self._uncommitted.add(partition)
                 else:
                     self._moved.add(partition)
-                    self.context.metrics.answered(shard.outbox)
+                    self._metrics.answered(shard.outbox)
         # A shard that gave up keys for another has something to commit too.
         self._uncommitted |= {at for at, shard in self._shards.items() if shard.outbox.records}
 
@@ -159,7 +161,7 @@ class Detecting(Stage[Shard]):
         stamps = [self._last_stamps_ms.get(at, 0) for at, lag in lags.items() if lag]
         self.report_lag(sum(lags.values()), min(filter(None, stamps), default=0) / 1e3)
         shards = list(self._shards.values())
-        self.context.metrics.survey(shards, self.restore_progress, self.worker)
+        self._metrics.survey(shards, self.restore_progress, self.worker)
 
     def _restore(self, partition: Partition, cancelled: threading.Event) -> Shard:
         cluster, number = self.context.cluster, partition[1]

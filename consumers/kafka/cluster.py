@@ -87,8 +87,6 @@ class Topic(NamedTuple):
 class Cluster:
     """Every call blocks, may raise KafkaException, and is safe from any thread."""
 
-    is_mock = False
-
     def __init__(self, worker: WorkerSettings, admin: AdminClient) -> None:
         self.worker = worker
         self.admin = admin
@@ -251,16 +249,3 @@ class Cluster:
         """The admin client's list_offsets is no use: it fails once a leader has changed."""
         # Open transactions count towards the end, since committed records can lie beyond one.
         return clients.consumer(self.worker, "detect", _UNSETTLED)
-
-
-class MockCluster(Cluster):
-    """librdkafka's mock, for the demo. It has no controller, and makes topics on request."""
-
-    is_mock = True
-
-    def describe(self, names: list[str]) -> dict[str, Topic]:
-        listed = (self.admin.list_topics(name, REQUEST_SECONDS).topics[name] for name in names)
-        return {str(topic.topic): Topic("mock", len(topic.partitions)) for topic in listed}
-
-    def trim(self, floors: dict[Partition, int]) -> None:
-        """It keeps only a few megabytes of each partition anyway."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, compress, count, groupby
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from confluent_kafka import (
     OFFSET_END,
@@ -23,7 +23,6 @@ from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cancelled, Cluster, is_denied, partition_of
 from oddwatch.consumers.kafka.transactions import Aborted, InDoubt, Transactions
-from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Partition
 
@@ -46,12 +45,20 @@ _CLASSIC_GROUP = {
 }
 
 
+class StageMetrics(Protocol):
+    """What every stage reports. The other metrics know the detector, which route must not."""
+
+    def committed(self, stage: str, outboxes: list[Outbox], seconds: float) -> None: ...
+    def aborted(self, stage: str) -> None: ...
+    def lagging(self, stage: str, records: int, seconds: float, partitions: int) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     cluster: Cluster
     layout: Layout
     identity: str
-    metrics: Metrics
+    metrics: StageMetrics
     stop: threading.Event
 
 
@@ -84,7 +91,7 @@ class Stage(ABC, Generic[Opened]):
         self._trouble: str | None = None
         self._warned_at = -WARN_EVERY_SECONDS
 
-        protocol = worker.kafka.get("group.protocol", "consumer" if context.cluster.is_mock else "")
+        protocol = worker.kafka.get("group.protocol")
         group = {"group.protocol": protocol} if protocol == "consumer" else _CLASSIC_GROUP
         # A static member gets its partitions back at once after a crash. And the broker checks
         # the commits of one even after the client has forgotten its member id.
@@ -100,8 +107,7 @@ class Stage(ABC, Generic[Opened]):
             # The client refuses less than its largest message.
             "fetch.max.bytes": max(FETCH_BYTES, int(worker.kafka.get("message.max.bytes", 0))),
         }
-        wait = {"fetch.wait.max.ms": 10} if context.cluster.is_mock else {}
-        self.reader = clients.consumer(worker, self.name, reading | wait)
+        self.reader = clients.consumer(worker, self.name, reading)
         identity = f"{worker.app_id}.{self.name}.{context.identity}"
         message_bytes = context.layout.message_bytes
         self._transactions = Transactions(worker, identity, message_bytes, context.stop)

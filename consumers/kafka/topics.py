@@ -53,10 +53,6 @@ _REQUIRED = {
 
 def prepare(cluster: Cluster) -> Layout:
     """Safe to repeat after a KafkaException."""
-    worker = cluster.worker
-    if cluster.is_mock:
-        routed = cluster.describe(worker.own_topics)[worker.topic("routed")]
-        return Layout(routed.partitions, routed.id)
     rights.require(rights.missing_on_topics(cluster))
     topics = _create_missing(cluster)
     rights.require(rights.missing_on_topics(cluster))  # now of the new topics too

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-from confluent_kafka import Producer
 from rich.console import Console
 from rich.live import Live
 
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.demo.board import Board
+from oddwatch.demo.broker import MockCluster, embedded_broker, mock_layout
 from oddwatch.demo.feed import feed
 from oddwatch.demo.plant import STEP_SECONDS
 from oddwatch.demo.view import score, screen
@@ -31,7 +31,7 @@ def run_demo(seconds: float | None) -> None:
     _compile()
     stop = stop_on_signals()
     board = Board()
-    with _embedded_broker() as worker, _detecting(worker, stop) as new_events:
+    with embedded_broker() as worker, _detecting(worker, stop) as new_events:
         address = worker.bootstrap_servers
         say(f"Kafka is at {address}, and readings go to the topic {worker.input[0]}.")
         with _display(board, address) as show, closing(feed(worker, stop, seconds)) as moments:
@@ -56,28 +56,17 @@ def _compile() -> None:
 
 
 @contextmanager
-def _embedded_broker() -> Iterator[WorkerSettings]:
-    """librdkafka's mock cluster, which lives as long as the client that hosts it."""
-    host = Producer({"test.mock.num.brokers": 1, "enable.metrics.push": False, "log_level": 0})
-    (broker,) = host.list_topics(timeout=10).brokers.values()
-    worker = WorkerSettings(bootstrap_servers=f"{broker.host}:{broker.port}", http="127.0.0.1:0")
-    # It has no admin interface, and makes a topic when asked about it.
-    for topic in (*worker.input, *worker.own_topics):
-        host.list_topics(topic, timeout=10)
-    yield worker
-
-
-@contextmanager
 def _detecting(
     worker: WorkerSettings, stop: threading.Event
 ) -> Iterator[Callable[[], list[Event]]]:
     """Runs the worker, and gives a function that returns the events since its last call."""
-    from oddwatch.consumers.worker import run_worker
+    from oddwatch.consumers.process import Process
 
     events: queue.SimpleQueue[Event] = queue.SimpleQueue()
 
     def detect() -> None:
-        run_worker(worker, ReadingSettings(), DetectionSettings(), stop, mock_cluster=True)
+        settings = worker, ReadingSettings(), DetectionSettings()
+        Process(*settings, cluster_type=MockCluster, prepare=mock_layout).run("demo", stop)
 
     def listen() -> None:
         for batch in read_events(worker, stop):
