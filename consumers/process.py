@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from confluent_kafka import OFFSET_END, KafkaException
 
-from oddwatch.consumers.detect.stage import Detecting
+from oddwatch.consumers.detect.stage import DetectStage
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.formats.settings import ReadingSettings
@@ -26,8 +26,8 @@ from oddwatch.consumers.monitoring.server import Report
 from oddwatch.consumers.records.clock import TICK_SECONDS
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Partition
-from oddwatch.consumers.route.split_keys import Spread
-from oddwatch.consumers.route.stage import Routing
+from oddwatch.consumers.route.split_keys import SplitKeys
+from oddwatch.consumers.route.stage import RouteStage
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import compile_kernels
 from oddwatch.operators.settings import DetectionSettings
@@ -56,7 +56,7 @@ class Process:
         self._detection = detection
         self._cluster_type, self._prepare = cluster_type, prepare
         self._metrics = Metrics()
-        self._stages: tuple[Routing, Detecting] | None = None
+        self._stages: tuple[RouteStage, DetectStage] | None = None
         self._starting = "connecting to Kafka"
         self._missing: list[str] = []
         self._trimmed: dict[Partition, int] = {}
@@ -69,17 +69,17 @@ class Process:
         if self._stages is None:
             return Report([], [self._starting], families)
         now = time.monotonic()
-        routing, detecting = self._stages
+        route, detect = self._stages
         problems = [problem for stage in self._stages if (problem := stage.problem(now))]
         if now - self._answered_at > STALLED_SECONDS:
             problems.insert(0, f"Kafka has not answered for {now - self._answered_at:.0f} s")
-        waiting = [f"waiting for the input {name}" for name in self._missing if not routing.inputs]
+        waiting = [f"waiting for the input {name}" for name in self._missing if not route.inputs]
         waiting += [f"{each.name} is joining" for each in self._stages if not each.has_joined]
-        if routing.unopened:
-            waiting.append(f"route is finding its place in {routing.unopened} partitions")
-        if detecting.unopened:
-            progress = detecting.restore_progress
-            waiting.append(f"restoring {detecting.unopened} shards: {progress:.0%} done")
+        if route.unopened:
+            waiting.append(f"route is finding its place in {route.unopened} partitions")
+        if detect.unopened:
+            progress = detect.restore_progress
+            waiting.append(f"restoring {detect.unopened} shards: {progress:.0%} done")
         return Report(problems, waiting, families)
 
     def run(self, identity: str, stop: threading.Event) -> None:
@@ -107,19 +107,19 @@ class Process:
         # A batch is tens of thousands of objects in no cycle. Collecting amid them finds nothing.
         gc.freeze()
         gc.set_threshold(200_000)
-        detecting = Detecting(context, self._detection, self._metrics)
+        detect = DetectStage(context, self._detection, self._metrics)
         first_shard = (self._worker.topic("routed"), 0)
-        spread = Spread(cluster, self._sample_decoder, layout.shards)
-        routing = Routing(
-            context, self._decoder, inputs, spread, lambda: first_shard in detecting.owned
+        split_keys = SplitKeys(cluster, self._sample_decoder, layout.shards)
+        route = RouteStage(
+            context, self._decoder, inputs, split_keys, lambda: first_shard in detect.owned
         )
         self._answered_at = time.monotonic()
-        self._stages = routing, detecting
+        self._stages = route, detect
         failures: list[Exception] = []
         threads = [
-            _start("route", [routing.run, routing.leave], failures, stop),
-            _start("detect", [detecting.run, detecting.leave], failures, stop),
-            _start("upkeep", [lambda: self._keep_up(context, routing, detecting)], failures, stop),
+            _start("route", [route.run, route.leave], failures, stop),
+            _start("detect", [detect.run, detect.leave], failures, stop),
+            _start("upkeep", [lambda: self._keep_up(context, route, detect)], failures, stop),
         ]
         stop.wait()
         deadline = time.monotonic() + LEAVE_SECONDS
@@ -128,19 +128,19 @@ class Process:
         if failures:
             raise failures[0]
 
-    def _keep_up(self, context: Context, routing: Routing, detecting: Detecting) -> None:
+    def _keep_up(self, context: Context, route: RouteStage, detect: DetectStage) -> None:
         cluster, due, turn = context.cluster, time.monotonic(), 0
         while not context.stop.wait(max(due - time.monotonic(), 0)):
             turn += 1
             try:
                 cluster.poll()
                 if self._missing or turn % LOOK_EVERY == 0:
-                    routing.inputs = self._look(cluster)
+                    route.inputs = self._look(cluster)
                     self._answered()
-                present = [at for at in routing.owned if at[0] in routing.inputs]
-                routing.ends = cluster.offsets(present, OFFSET_END)
+                present = [at for at in route.owned if at[0] in route.inputs]
+                route.ends = cluster.offsets(present, OFFSET_END)
                 if turn % TRIM_EVERY == 0:
-                    self._trim(cluster, detecting.floors.copy())
+                    self._trim(cluster, detect.floors.copy())
             except KafkaException as error:
                 cause = clients.explain(error.args[0], self._worker)
                 if is_denied(error.args[0]):

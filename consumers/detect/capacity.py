@@ -1,7 +1,7 @@
-"""Who gets the room when a worker holds `max_series`.
+"""Which keys are kept when a worker holds `max_series`.
 
 A fleet's first round looks just like an id that is new in every message, so both are let in. Only
-a second row shows a key to be a sensor, and such a key takes the room of keys that sent just one.
+a second row shows a key to be a sensor, and such a key takes the place of keys that sent just one.
 Which those are is part of the saved models, so a restart gives them no fresh claim.
 """
 
@@ -16,7 +16,7 @@ from oddwatch.operators.readings import Readings
 _REMEMBERED_KEYS = 50_000  # of a shard. A key that is not remembered waits for one more row.
 
 
-class Room:
+class WaitingList:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._turned_away: set[str] = set()

@@ -133,7 +133,7 @@ class Recovery:
             except StateError as error:
                 self._give_up(saved.key, len(saved.sizes), error)
                 return
-            shard.ledger.loaded(shard.detector.slot(saved.key), saved.sizes)
+            shard.schedule.loaded(shard.detector.slot(saved.key), saved.sizes)
         self._heard.add(saved.key)
 
     def _give_up(self, key: str, parts: int, error: Exception) -> None:

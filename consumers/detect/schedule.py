@@ -32,14 +32,14 @@ _ENTRY = np.dtype(
 _BLANK = np.array((SAVED, 0, 0, 0, -np.inf, -np.inf), _ENTRY)
 
 
-class Ledger:
+class Schedule:
     """Entries go by the detector's slots, so that a batch of rows costs a few array operations."""
 
     def __init__(self) -> None:
         self.work = 0
         self._entries = np.zeros(0, _ENTRY)
         self._snapshot_bytes = 0
-        self._allowance_bytes = 0
+        self._budget_bytes = 0
         self._work_when_asked = 0
         # The clock and the work at each offset where some key's unsaved records start, in order.
         self._marks: dict[int, tuple[Clock, int]] = {}
@@ -75,7 +75,7 @@ class Ledger:
         self._entries["rows"][slot] = 1  # its last owner may have owed a summary
 
     def saved(self, slot: int) -> None:
-        self._allowance_bytes -= int(self._entries["bytes"][slot])
+        self._budget_bytes -= int(self._entries["bytes"][slot])
         self._entries["unsaved"][slot] = SAVED
         self._floor = None
 
@@ -100,20 +100,20 @@ class Ledger:
         """Whether replay has grown longer than half of what saving every key would write.
 
         A key is then saved at most once in that much log, so snapshots stay under twice the
-        input. Keys that fall due together are spread over commits, by an allowance.
+        input. Keys that fall due together are divided among commits, by a budget.
         """
         earned, self._work_when_asked = 4 * (self.work - self._work_when_asked), self.work
         floor = self.floor()
         whole = max(self._snapshot_bytes, USUAL_SNAPSHOT_BYTES * series)
         if not floor or self.work - self._marks[floor[0]][1] < max(MIN_REPLAY_WORK, whole // 2):
-            self._allowance_bytes = min(self._allowance_bytes + earned, 0)
+            self._budget_bytes = min(self._budget_bytes + earned, 0)
             return False
-        self._allowance_bytes += earned
+        self._budget_bytes += earned
         return self.may_save
 
     @property
     def may_save(self) -> bool:
-        return self._allowance_bytes > 0
+        return self._budget_bytes > 0
 
     def summaries_owed(self, now: float, every_seconds: float, most: int) -> list[int]:
         """Longest waiting first."""

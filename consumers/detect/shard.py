@@ -9,8 +9,14 @@ from itertools import accumulate
 import msgspec
 import numpy as np
 
-from oddwatch.consumers.detect.capacity import Room
-from oddwatch.consumers.detect.schedule import BLOCK_WORK, READING_WORK, ROW_WORK, TICK_WORK, Ledger
+from oddwatch.consumers.detect.capacity import WaitingList
+from oddwatch.consumers.detect.schedule import (
+    BLOCK_WORK,
+    READING_WORK,
+    ROW_WORK,
+    TICK_WORK,
+    Schedule,
+)
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import Block, Tick, join_blocks, read_entry
 from oddwatch.consumers.records.clock import Clock
@@ -44,12 +50,12 @@ class Shard:
         self.clock = floor.clock
         self.floor = floor  # as last written
         self.detector = Detector(_settings(floor.settings))
-        self.ledger = Ledger()
+        self.schedule = Schedule()
         self.outbox = Outbox(layout.record_bytes)
         # For the metrics alone: `closed` events, each after the monotonic time at which it came.
         self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
         self._worker = worker
-        self._room = Room(self.detector)
+        self._waiting_list = WaitingList(self.detector)
         self._changes: list[tuple[int, bytes]] = []
         self._floor_is_written = False
 
@@ -96,19 +102,19 @@ class Shard:
         self._changes.append((self.position, settings))
         keys = self.detector.keys()
         slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
-        self.ledger.touch(slots, self.position, self.clock, now)
+        self.schedule.touch(slots, self.position, self.clock, now)
 
     def save_due(self) -> None:
-        while self.ledger.should_save(self.detector.series_count) and self._can_save():
-            for slot in self.ledger.longest_unsaved():
-                if not self.ledger.may_save:
+        while self.schedule.should_save(self.detector.series_count) and self._can_save():
+            for slot in self.schedule.longest_unsaved():
+                if not self.schedule.may_save:
                     break
                 self._save(slot)
 
     def save_some(self, most: int) -> int:
         """Save keys whether they are due or not. Returns how many."""
         done = 0
-        while done < most and self._can_save() and (slots := self.ledger.longest_unsaved()):
+        while done < most and self._can_save() and (slots := self.schedule.longest_unsaved()):
             for slot in slots[: most - done]:
                 self._save(slot)
                 done += 1
@@ -117,7 +123,7 @@ class Shard:
     def summarise(self, now: float, most: int) -> int:
         """Publish the densities that are owed, of about `most` series. Returns how many."""
         done = 0
-        for slot in self.ledger.summaries_owed(now, self._worker.summary_seconds, most):
+        for slot in self.schedule.summaries_owed(now, self._worker.summary_seconds, most):
             if done >= most:
                 break
             key = self.detector.key_at(slot)
@@ -125,14 +131,14 @@ class Shard:
                 summary = _json(self.detector.summary(key, field))
                 self.outbox.records.append(Output("densities", _json((key, field)), summary))
                 done += 1
-            self.ledger.summarised(slot, now)
+            self.schedule.summarised(slot, now)
         self.outbox.counts["summaries",] += done
         return done
 
     def checkpoint(self) -> None:
         """Close the outbox with the position, and with the floor if that has changed."""
         self._write_state(snapshots.POSITION, seal(self.position))
-        offset, clock = self.ledger.floor() or (self.position, self.clock)
+        offset, clock = self.schedule.floor() or (self.position, self.clock)
         settings = self.floor.settings
         while self._changes and self._changes[0][0] < offset:
             _, settings = self._changes.pop(0)
@@ -167,22 +173,22 @@ class Shard:
             if not heard.all():
                 readings, arrivals = readings.take(np.flatnonzero(heard)), arrivals[heard]
         results = self._detect(readings, arrivals, run[0], now)
-        self.ledger.work += work
+        self.schedule.work += work
         if replayed_keys is None:
             self._emit(results.events)
             self.outbox.counts["readings",] += len(readings.values)
             self.outbox.counts["late_readings",] += results.late
             self.outbox.sent_times.append(min(block.sent for block in blocks))
             if refused := dict(results.refused):
-                again, lacking = self._room.claims(readings, list(refused))
-                if self._make_room(lacking, neighbours):
+                again, lacking = self._waiting_list.claims(readings, list(refused))
+                if self._displace(lacking, neighbours):
                     results = self._detect(readings.take(again), arrivals[again], run[0], now)
                     self._emit(results.events)
                     for row in again[results.slots >= 0].tolist():
                         del refused[row]
                 self._refuse(readings, list(refused.items()), run)
 
-    def _make_room(self, series: int, neighbours: Sequence["Shard"]) -> int:
+    def _displace(self, series: int, neighbours: Sequence["Shard"]) -> int:
         """Forget keys that came once, here or in a neighbour. Returns how many series went."""
         freed = 0
         for shard in (self, *neighbours):
@@ -200,7 +206,7 @@ class Shard:
         offset, clock, _ = first
         results = self.detector.process(readings, arrivals)
         slots = results.slots[results.slots >= 0] if results.refused else results.slots
-        for slot in self.ledger.touch(slots, offset, clock, now):
+        for slot in self.schedule.touch(slots, offset, clock, now):
             self._store(slot, Snapshot(offset))
         return results
 
@@ -222,7 +228,7 @@ class Shard:
 
     def _advance(self, tick: Tick) -> None:
         self.clock = self.clock.after(tick)
-        self.ledger.work += TICK_WORK
+        self.schedule.work += TICK_WORK
 
     def _tick(self, tick: Tick) -> None:
         before = self.clock.seconds
@@ -242,8 +248,8 @@ class Shard:
         slot = self.detector.slot(key)
         for field in self.detector.fields(key):
             self.outbox.records.append(Output("densities", _json((key, field)), None))
-        self.erase(key, range(self.ledger.stored(slot, [])))
-        self.ledger.drop(slot)
+        self.erase(key, range(self.schedule.stored(slot, [])))
+        self.schedule.drop(slot)
         self._emit(self.detector.forget(key))
         self.outbox.counts["keys_forgotten", cause] += 1
 
@@ -254,7 +260,7 @@ class Shard:
     def _save(self, slot: int) -> None:
         state = self.detector.dump(self.detector.key_at(slot))
         self._store(slot, Snapshot.of(self.position, state))
-        self.ledger.saved(slot)
+        self.schedule.saved(slot)
         self.outbox.counts["snapshots",] += 1
 
     def _store(self, slot: int, snapshot: Snapshot) -> None:
@@ -263,7 +269,7 @@ class Shard:
         for number, part in enumerate(parts):
             self._write_state(snapshots.part_key(key, number), part)
             self.outbox.counts["snapshot_bytes",] += len(part)
-        self.erase(key, range(len(parts), self.ledger.stored(slot, list(map(len, parts)))))
+        self.erase(key, range(len(parts), self.schedule.stored(slot, list(map(len, parts)))))
 
     def _write_state(self, key: bytes, value: bytes | None) -> None:
         self.outbox.records.append(Output("state", key, value, self.number))

@@ -18,7 +18,7 @@ from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.operators.settings import DetectionSettings
 
 BATCH_RECORDS = 2000
-# A summary costs about 0.2 ms, so this pace keeps them near 2% of a core.
+# A summary costs about 0.2 ms, so this rate keeps them near 2% of a core.
 SUMMARIES_A_SECOND = 100
 SUMMARY_BURST = 500
 CHORES_SECONDS = 1.0
@@ -29,7 +29,7 @@ PARTING_SECONDS = 2.0
 PARTING_KEYS = 100  # of a shard, in one transaction
 
 
-class Detecting(Stage[Shard]):
+class DetectStage(Stage[Shard]):
     name = "detect"
 
     def __init__(self, context: Context, detection: DetectionSettings, metrics: Metrics) -> None:

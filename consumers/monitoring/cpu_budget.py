@@ -11,7 +11,7 @@ SAVING_SECONDS = 60.0
 MAX_WAIT_SECONDS = 10.0
 
 
-class Allowance:
+class CpuBudget:
     def __init__(self) -> None:
         self._paid_off_at = -math.inf
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from oddwatch.consumers.monitoring import sensor_metrics
-from oddwatch.consumers.monitoring.cpu_budget import Allowance
+from oddwatch.consumers.monitoring.cpu_budget import CpuBudget
 from oddwatch.consumers.monitoring.server import Family
 from oddwatch.consumers.records.outputs import Outbox
 from oddwatch.consumers.settings import WorkerSettings
@@ -95,7 +95,7 @@ class Metrics:
         self._sensors: list[Family] = []
         self._sensors_of: list[int] = []
         self._sensors_good_until = 0.0
-        self._allowance = Allowance()
+        self._cpu_budget = CpuBudget()
         self._surveyed_at = 0.0
 
     def count(self, name: str, *labels: str, amount: int = 1) -> None:
@@ -141,10 +141,10 @@ class Metrics:
         gauges["snapshot_age_seconds"].set(max(ages, default=0.0))
         self._surveyed_at = now = time.monotonic()
         numbers = [shard.number for shard in shards]
-        is_due = now >= self._sensors_good_until and not self._allowance.is_spent
+        is_due = now >= self._sensors_good_until and not self._cpu_budget.is_spent
         if is_due or numbers != self._sensors_of:
             troubled = [status.keys_in_incident for status in statuses]
-            with self._allowance.spending():
+            with self._cpu_budget.spending():
                 self._sensors = sensor_metrics.describe(shards, troubled, worker.metric_series, now)
             self._sensors_of, self._sensors_good_until = numbers, now + UNCHANGED_SECONDS
 

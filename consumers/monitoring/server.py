@@ -11,7 +11,7 @@ import msgspec
 from prometheus_client import Metric, generate_latest
 
 from oddwatch.consumers.errors import Failure
-from oddwatch.consumers.monitoring.cpu_budget import Allowance
+from oddwatch.consumers.monitoring.cpu_budget import CpuBudget
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.consumers.text import printable
 
@@ -71,15 +71,15 @@ class Pages:
     def __init__(self, reports: Callable[[], list[Report]]) -> None:
         self._reports = reports
         self._writing = threading.Lock()
-        self._allowance = Allowance()
+        self._cpu_budget = CpuBudget()
         self._metrics = b""
 
     def answer(self, path: str) -> tuple[int, str, bytes]:
         """A status, a content type and a body."""
         if path == "/metrics":
             with self._writing:
-                if not self._allowance.is_spent:
-                    with self._allowance.spending():
+                if not self._cpu_budget.is_spent:
+                    with self._cpu_budget.spending():
                         self._metrics = generate_latest(_Merged(self._reports()))
                 return 200, _METRICS, self._metrics
         if path not in ("/healthz", "/readyz"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from oddwatch.consumers.errors import Failure
 
 MAX_MESSAGE_BYTES = 1_000_000
-FRAMING_BYTES = 8192  # room for a batch's header and a dead letter's headers
+FRAMING_BYTES = 8192  # for a batch's header and a dead letter's headers
 
 
 class Layout(NamedTuple):

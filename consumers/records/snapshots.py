@@ -17,7 +17,7 @@ FLOOR = b"f"
 BOOKMARKS = b"b"
 BOOKMARK_PARTITION = 0
 _SNAPSHOT = b"k"  # then two bytes that number the part, then the stream key
-_KEY_ROOM_BYTES = 8192
+_MAX_KEY_BYTES = 8192
 
 
 class Snapshot(msgspec.Struct, array_like=True):
@@ -70,7 +70,7 @@ def stream_key(record_key: bytes) -> str | None:
 
 def split(snapshot: Snapshot, record_bytes: int) -> list[bytes]:
     """Parts that each fit a record. One transaction writes them all."""
-    sealed, size = seal(snapshot), record_bytes - _KEY_ROOM_BYTES
+    sealed, size = seal(snapshot), record_bytes - _MAX_KEY_BYTES
     return [sealed[start : start + size] for start in range(0, len(sealed), size)]
 
 

@@ -1,4 +1,4 @@
-"""Input partitions read in step, so that a key spread over several keeps its order."""
+"""Input partitions read in step, so that a key split over several keeps its order."""
 
 import math
 from bisect import bisect_left
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from oddwatch.consumers.records.message import Message, stamp_ms
 
-# Shared among the lanes. One that holds more than its share is not fetched for the moment.
+# Shared among the buffers. One that holds more than its share is not fetched for the moment.
 HELD_BYTES = 128 << 20
 MESSAGE_OVERHEAD_BYTES = 300
 # A partition that is behind and yet delivers nothing stops holding up the others after this long.
@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 5.0
 
 
 @dataclass(slots=True)
-class Lane:
+class InputBuffer:
     """One input partition: the messages fetched but not yet routed, and how far it has come."""
 
     topic_id: str
@@ -57,11 +57,11 @@ class Lane:
         expected = self.paused or now - self.heard_at < PATIENCE_SECONDS
         return self.fetched < self.end and not self.drained and expected
 
-    def is_full(self, lanes: int) -> bool:
+    def is_full(self, buffers: int) -> bool:
         if not self.held:
             return False
         each = len(self.held[-1]) + MESSAGE_OVERHEAD_BYTES
-        return len(self.held) * each > HELD_BYTES / lanes
+        return len(self.held) * each > HELD_BYTES / buffers
 
     def earns_tick(self, end: int | None) -> bool:
         """`end` is where a broker has just said the partition ends, if one has."""
@@ -73,28 +73,36 @@ class Lane:
         return True
 
 
-def release(lanes: Collection[Lane], now: float, *, linger: bool) -> list[list[Message]]:
-    """Take from each lane the messages older than anything that another has yet to deliver.
+def release(buffers: Collection[InputBuffer], now: float, *, linger: bool) -> list[list[Message]]:
+    """Take from each buffer the messages older than anything that another has yet to deliver.
 
     Producers stamp a record when they send it but deliver each partition's batch separately. With
-    `linger`, messages newer than another lane's last wait one round even when no lane is behind.
+    `linger`, messages newer than another buffer's last wait one round even when none is behind.
     """
-    behind = min((lane.last_stamp_ms for lane in lanes if lane.is_behind(now)), default=math.inf)
-    live = min((lane.last_stamp_ms for lane in lanes if linger), default=math.inf)
-    # What has had its round goes, and with it whatever is as old in the other lanes.
-    waited = [stamp_ms(lane.held[-lane.fresh - 1]) for lane in lanes if len(lane.held) > lane.fresh]
+    behind = min(
+        (buffer.last_stamp_ms for buffer in buffers if buffer.is_behind(now)), default=math.inf
+    )
+    live = min((buffer.last_stamp_ms for buffer in buffers if linger), default=math.inf)
+    # What has had its round goes, and with it whatever is as old in the other buffers.
+    waited = [
+        stamp_ms(buffer.held[-buffer.fresh - 1])
+        for buffer in buffers
+        if len(buffer.held) > buffer.fresh
+    ]
     live = max([live, *(stamp + 1 for stamp in waited)])
     runs = []
-    for lane in lanes:
-        held = lane.held
+    for buffer in buffers:
+        held = buffer.held
         # Stamps are only roughly in order. Bisection finds a fair cut all the same.
-        settled = max(len(held) - lane.fresh, bisect_left(held, live, key=stamp_ms))
+        settled = max(len(held) - buffer.fresh, bisect_left(held, live, key=stamp_ms))
         cut = min(settled, bisect_left(held, behind, key=stamp_ms))
-        is_stuck = not cut and lane.paused and lane.is_behind(now) and lane.last_stamp_ms == behind
-        if len(lanes) == 1 or is_stuck:
+        is_stuck = (
+            not cut and buffer.paused and buffer.is_behind(now) and buffer.last_stamp_ms == behind
+        )
+        if len(buffers) == 1 or is_stuck:
             cut = len(held)  # nobody is slower, so waiting could never end
         if cut:
             runs.append(held[:cut])
             del held[:cut]
-        lane.fresh = 0
+        buffer.fresh = 0
     return runs

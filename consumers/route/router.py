@@ -15,7 +15,7 @@ from oddwatch.operators.readings import Readings
 
 class Router:
     def __init__(self, decoder: Decoder, shards: int) -> None:
-        self.saw_spread_key = False
+        self.saw_split_key = False
         self._decoder = decoder
         self._shards = shards
 
@@ -51,15 +51,15 @@ class Router:
         if len(run_lengths) == 1:
             return rows
         seen: set[str] = set()
-        spread: set[str] = set()
+        split: set[str] = set()
         bounds = np.searchsorted(decoded.sources, np.cumsum([0, *run_lengths]))
         for first, end in pairwise(bounds.tolist()):
             own = set(keys[first:end])
-            spread |= seen & own
+            split |= seen & own
             seen |= own
-        if spread:
-            self.saw_spread_key = True
-            loose = np.flatnonzero(np.fromiter(map(spread.__contains__, keys), bool, len(keys)))
+        if split:
+            self.saw_split_key = True
+            loose = np.flatnonzero(np.fromiter(map(split.__contains__, keys), bool, len(keys)))
             rows[loose] = loose[np.argsort(decoded.readings.times[loose], kind="stable")]
         return rows
 

@@ -30,7 +30,7 @@ LOOK_EVERY_SECONDS = 300.0
 GROWTH = 3
 
 
-class Spread:
+class SplitKeys:
     def __init__(self, cluster: Cluster, decoder: Decoder, shards: int) -> None:
         self._cluster, self._decoder = cluster, decoder
         self._most_keys = cluster.worker.max_series * shards
@@ -73,7 +73,7 @@ class Spread:
             routed = {(each.topic, each.partition): each.offset for each in offsets}
             windows = plan(extents, routed, self._most_keys)
             with closing(read_windows(self._cluster.worker, windows)) as runs:
-                key = spread_key(runs, self._decoder)
+                key = split_key(runs, self._decoder)
             if key is not None and self._key is None:
                 log.info(
                     "The key %r is in several input partitions. To keep its readings in order, one "
@@ -102,7 +102,7 @@ def plan(
     return {partition: older[partition] + newer[partition] for partition in extents}
 
 
-def spread_key(runs: Iterable[tuple[Partition, list[Message]]], decoder: Decoder) -> str | None:
+def split_key(runs: Iterable[tuple[Partition, list[Message]]], decoder: Decoder) -> str | None:
     homes: dict[str, Partition] = {}
     for partition, messages in runs:
         home_of = homes.setdefault if len(homes) < REMEMBERED_KEYS else homes.get

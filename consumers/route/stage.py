@@ -20,9 +20,9 @@ from oddwatch.consumers.records.layout import check_shards
 from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Outbox, Partition
 from oddwatch.consumers.records.snapshots import Bookmark
-from oddwatch.consumers.route.interleaving import Lane, release
+from oddwatch.consumers.route.interleaving import InputBuffer, release
 from oddwatch.consumers.route.router import Router
-from oddwatch.consumers.route.split_keys import Spread
+from oddwatch.consumers.route.split_keys import SplitKeys
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ BATCH_RECORDS = 50_000
 GATHER_SECONDS = 15.0
 
 
-class Routing(Stage[dict[Partition, Lane]]):
+class RouteStage(Stage[dict[Partition, InputBuffer]]):
     name = "route"
 
     def __init__(
@@ -40,7 +40,7 @@ class Routing(Stage[dict[Partition, Lane]]):
         context: Context,
         decoder: Decoder,
         inputs: dict[str, Topic],
-        spread: Spread,
+        split_keys: SplitKeys,
         is_first: Callable[[], bool],
     ) -> None:
         """`is_first` says whether this is the worker that routes when only one may."""
@@ -53,60 +53,62 @@ class Routing(Stage[dict[Partition, Lane]]):
         self._ends_used = self.ends
         self._router = Router(decoder, context.layout.shards)
         self._is_first = is_first
-        self._spread = spread
+        self._split_keys = split_keys
         self._gathering_since: float | None = None
-        # The lanes' clock. It runs only while we wait for them, so our own delays cost no patience.
+        # The buffers' clock. It runs only while we wait for them, so our delays cost no patience.
         self._listened = 0.0
         self._fetched_at = 0.0
-        self._lanes: dict[Partition, Lane] = {}
+        self._buffers: dict[Partition, InputBuffer] = {}
         self._committed: dict[Partition, Bookmark] = {}
         self._outbox = Outbox(context.layout.record_bytes)
 
     def open(self, partitions: list[Partition]) -> None:
         self.in_background(partitions, partial(self._locate, partitions))
 
-    def opened(self, partition: Partition, result: dict[Partition, Lane]) -> int:
-        lane = result[partition]
-        lane.heard_at = self._listened
-        self._lanes[partition] = lane
-        if lane.skipped:
+    def opened(self, partition: Partition, result: dict[Partition, InputBuffer]) -> int:
+        buffer = result[partition]
+        buffer.heard_at = self._listened
+        self._buffers[partition] = buffer
+        if buffer.skipped:
             log.error(
                 "%s, partition %d: %d offsets were deleted before they were read. Going on at %d.",
                 *partition,
-                lane.skipped,
-                lane.fetched,
+                buffer.skipped,
+                buffer.fetched,
             )
-        return lane.fetched
+        return buffer.fetched
 
     def closed(self, partition: Partition) -> None:
-        del self._lanes[partition]
+        del self._buffers[partition]
 
     def aborted(self) -> None:
-        self.close(self._lanes)
+        self.close(self._buffers)
 
     def step(self) -> None:
         inputs = self.inputs
         self._follow(inputs)
-        fetched = self._fetch() if self._lanes else 0
-        lanes, outbox = self._lanes, self._outbox
+        fetched = self._fetch() if self._buffers else 0
+        buffers, outbox = self._buffers, self._outbox
         outbox.clear()
         try:
-            if not self._may_route(inputs, fetched) or not lanes:
+            if not self._may_route(inputs, fetched) or not buffers:
                 self._throttle()
                 return
-            runs = release(lanes.values(), self._listened, linger=self._is_spread)
+            runs = release(buffers.values(), self._listened, linger=self._has_split_keys)
             self._router.route(runs, time.time(), outbox)
         except Unavailable as error:
-            self.close(lanes)
+            self.close(buffers)
             self.troubled(f"waiting to read on: {error}")
             return
         except KafkaException as error:
-            self.close(lanes)
+            self.close(buffers)
             self.complain(error.args[0])
             return
         self._tick(inputs)
         shards = self.context.layout.shards
-        marks = {at: Bookmark(lane.position, lane.topic_id, shards) for at, lane in lanes.items()}
+        marks = {
+            at: Bookmark(buffer.position, buffer.topic_id, shards) for at, buffer in buffers.items()
+        }
         if marks and (outbox.records or marks != self._committed):
             if marks != self._committed:
                 outbox.records.append(snapshots.bookmark_record(marks))
@@ -114,38 +116,38 @@ class Routing(Stage[dict[Partition, Lane]]):
                 TopicPartition(*partition, mark.offset, f"{mark.topic_id} {shards}")
                 for partition, mark in marks.items()
             ]
-            for lane in lanes.values():
-                outbox.counts["offsets_skipped", self.name] += lane.skipped
-                lane.skipped = 0
+            for buffer in buffers.values():
+                outbox.counts["offsets_skipped", self.name] += buffer.skipped
+                buffer.skipped = 0
             self._committed = {}
             self.commit([outbox], offsets)
             self._committed = marks
         self._throttle()
 
     @property
-    def _is_spread(self) -> bool:
-        return self._router.saw_spread_key or self._spread.needs_one_router
+    def _has_split_keys(self) -> bool:
+        return self._router.saw_split_key or self._split_keys.needs_one_router
 
     def _follow(self, inputs: dict[str, Topic]) -> None:
-        stands_aside = self._spread.needs_one_router and not self._is_first()
+        stands_aside = self._split_keys.needs_one_router and not self._is_first()
         wanted = [] if stands_aside else sorted(inputs)
         if inputs and (wanted != self.subscribed or (stands_aside and not self.has_joined)):
             self.subscribe(wanted)
         self.close(
             [
                 (topic, number)
-                for (topic, number), lane in self._lanes.items()
-                if topic in inputs and inputs[topic].id != lane.topic_id
+                for (topic, number), buffer in self._buffers.items()
+                if topic in inputs and inputs[topic].id != buffer.topic_id
             ]
         )
 
     def _may_route(self, inputs: dict[str, Topic], fetched: int) -> bool:
         """Only order is at stake here. Whoever routes, the group gives a partition one owner."""
-        if len(self._lanes) < sum(topic.partitions for topic in inputs.values()):
+        if len(self._buffers) < sum(topic.partitions for topic in inputs.values()):
             every = [(name, n) for name in sorted(inputs) for n in range(inputs[name].partitions)]
-            if self._lanes or self._spread.needs_one_router:
-                self._spread.check(every, fetched * len(every) / max(len(self._lanes), 1))
-            if self._spread.needs_one_router and self._lanes:
+            if self._buffers or self._split_keys.needs_one_router:
+                self._split_keys.check(every, fetched * len(every) / max(len(self._buffers), 1))
+            if self._split_keys.needs_one_router and self._buffers:
                 self._gathering_since = self._gathering_since or self._listened
                 return self._listened - self._gathering_since > GATHER_SECONDS
         self._gathering_since = None
@@ -160,21 +162,21 @@ class Routing(Stage[dict[Partition, Lane]]):
         self._listened = now = self._listened + min(self._fetched_at - began, seconds)
         for partition, run, following in self.sort(messages):
             if run:
-                self._lanes[partition].receive(run, now)
+                self._buffers[partition].receive(run, now)
             else:
-                self._lanes[partition].reach(following, now)
+                self._buffers[partition].reach(following, now)
         # The client hands a fetch over partition by partition, but knows of the rest already.
-        for partition, lane in self._lanes.items() if messages else ():
-            lane.expect(self.end_of(partition), now, strictly=self._is_spread)
-        return sum(lane.fresh for lane in self._lanes.values())
+        for partition, buffer in self._buffers.items() if messages else ():
+            buffer.expect(self.end_of(partition), now, strictly=self._has_split_keys)
+        return sum(buffer.fresh for buffer in self._buffers.values())
 
     def _tick(self, inputs: dict[str, Topic]) -> None:
         latest = self.ends
         ends, self._ends_used = ({} if latest is self._ends_used else latest), latest
         for partition, end in ends.items():
-            if lane := self._lanes.get(partition):
-                lane.expect(end, self._listened, strictly=self._is_spread)
-        caught_up = [at for at, lane in self._lanes.items() if lane.earns_tick(ends.get(at))]
+            if buffer := self._buffers.get(partition):
+                buffer.expect(end, self._listened, strictly=self._has_split_keys)
+        caught_up = [at for at, buffer in self._buffers.items() if buffer.earns_tick(ends.get(at))]
         if caught_up:
             sizes = {name: topic.partitions for name, topic in inputs.items()}
             self._router.tick(Tick(caught_up, sizes), self._outbox)
@@ -182,21 +184,21 @@ class Routing(Stage[dict[Partition, Lane]]):
     def _throttle(self) -> None:
         """Pause the partitions that have run far ahead of the others, and say how far behind."""
         lag, oldest_ms = 0, []
-        for partition, lane in self._lanes.items():
-            # Pausing throws away what was prefetched, so a lane resumes only when well drained.
-            full = lane.is_full(len(self._lanes) * (2 if lane.paused else 1))
-            if full != lane.paused:
-                lane.paused, lane.heard_at = full, self._listened
-                self.fetch_from(partition, None if full else lane.fetched)
-            if lane.end > lane.position:
-                lag += lane.end - lane.position
-                oldest_ms.append(stamp_ms(lane.held[0]) if lane.held else lane.last_stamp_ms)
+        for partition, buffer in self._buffers.items():
+            # Pausing throws away what was prefetched, so a buffer resumes only when well drained.
+            full = buffer.is_full(len(self._buffers) * (2 if buffer.paused else 1))
+            if full != buffer.paused:
+                buffer.paused, buffer.heard_at = full, self._listened
+                self.fetch_from(partition, None if full else buffer.fetched)
+            if buffer.end > buffer.position:
+                lag += buffer.end - buffer.position
+                oldest_ms.append(stamp_ms(buffer.held[0]) if buffer.held else buffer.last_stamp_ms)
         self.report_lag(lag, min((ms for ms in oldest_ms if ms > 0), default=0) / 1e3)
 
     def _locate(
         self, partitions: list[Partition], cancelled: threading.Event
-    ) -> dict[Partition, Lane]:
-        """For each partition, a lane at the right offset."""
+    ) -> dict[Partition, InputBuffer]:
+        """For each partition, a buffer at the right offset."""
         cluster = self.context.cluster
         marks = self._bookmarks(partitions, cancelled)
         topics = cluster.describe(sorted({topic for topic, _ in partitions}))
@@ -223,7 +225,9 @@ class Routing(Stage[dict[Partition, Lane]]):
             else:
                 offset = mark.offset
             first = max(offset, start)
-            found[partition] = Lane(topic_id, first, end, heard_at=0.0, skipped=first - offset)
+            found[partition] = InputBuffer(
+                topic_id, first, end, heard_at=0.0, skipped=first - offset
+            )
         return found
 
     def _bookmarks(

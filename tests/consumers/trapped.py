@@ -15,7 +15,7 @@ from confluent_kafka import KafkaException
 
 from oddwatch.cli import main
 from oddwatch.consumers import process
-from oddwatch.consumers.detect import schedule as ledger
+from oddwatch.consumers.detect import schedule
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.loop import Stage
@@ -120,7 +120,7 @@ def _install():
         make_producer(worker, properties), properties["transactional.id"]
     )
     Recovery.finish, Stage._revoked = held_finish, trapped_revoked
-    ledger.MIN_REPLAY_WORK = ledger.USUAL_SNAPSHOT_BYTES = 0
+    schedule.MIN_REPLAY_WORK = schedule.USUAL_SNAPSHOT_BYTES = 0
     process.TRIM_EVERY = 2
 
 

@@ -22,12 +22,12 @@ def widen(table: Table, names: Names) -> list[Column]:
         use = names.use(column.name)
         if use.value:
             free = ~taken[column.rows]
-            wide += [*_spread(table, column.where(free), label_of, names), column.where(~free)]
+            wide += [*_pivot(table, column.where(free), label_of, names), column.where(~free)]
             taken[column.rows] = True
         elif use.statistic:
             rows = column.rows[taken[column.rows]].tolist()
             own = {row: f"{label_of[row]}.{column.name}" for row in rows if row in label_of}
-            wide += _spread(table, column, own, names)
+            wide += _pivot(table, column, own, names)
         elif use.label >= Label.SURE:
             spent = taken[column.rows] & np.array([text.isdecimal() for text in texts(column)])
             wide.append(column.where(~spent))
@@ -54,7 +54,7 @@ def _labels(columns: list[Column], names: Names) -> dict[int, str]:
     return maybe | sure
 
 
-def _spread(table: Table, values: Column, label_of: dict[int, str], names: Names) -> list[Column]:
+def _pivot(table: Table, values: Column, label_of: dict[int, str], names: Names) -> list[Column]:
     places: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(values.rows.tolist()):
         places[label_of.get(row, values.name)].append(at)

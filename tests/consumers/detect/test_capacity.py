@@ -1,4 +1,4 @@
-"""At `max_series`, sensors win the room from ids that came once."""
+"""At `max_series`, sensors take the place of ids that came once."""
 
 import json
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from oddwatch.consumers.detect import schedule as ledger
+from oddwatch.consumers.detect import schedule
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.records import snapshots
@@ -105,7 +105,7 @@ def test_crashes_change_nothing(seed):
 
 
 def test_the_floor_follows_the_log_and_snapshots_stay_in_proportion(monkeypatch):
-    monkeypatch.setattr(ledger, "MIN_REPLAY_WORK", 0)
+    monkeypatch.setattr(schedule, "MIN_REPLAY_WORK", 0)
     rig, records = Rig(), plant(keys=10, steps=3000)
     for first in range(0, len(records), 100):
         rig.feed(block(records[first : first + 100]))

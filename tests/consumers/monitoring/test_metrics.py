@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from oddwatch.consumers.detect.recovery import Recovery
-from oddwatch.consumers.monitoring import cpu_budget as allowance
-from oddwatch.consumers.monitoring import metrics, sensor_metrics
+from oddwatch.consumers.monitoring import cpu_budget, metrics, sensor_metrics
 from oddwatch.consumers.monitoring.sensor_metrics import LINGER_SECONDS, label
 from oddwatch.consumers.monitoring.server import Family, Pages, Report
 from oddwatch.consumers.records.blocks import cut_block
@@ -66,7 +65,7 @@ def test_series_go_with_their_shard_or_when_nobody_vouches_for_them(shard, monke
         return any("key" in s[1] for family in gauges.families() for s in family.samples)
 
     gauges = metrics.Metrics()
-    monkeypatch.setattr(allowance.Allowance, "is_spent", True)
+    monkeypatch.setattr(cpu_budget.CpuBudget, "is_spent", True)
     gauges.survey([shard], 1.0, WorkerSettings())
     assert has_keys()
     gauges.survey([], 1.0, WorkerSettings())
@@ -100,7 +99,7 @@ def test_a_flood_of_scrapes_takes_a_bounded_share(monkeypatch):
         clocks.busy += 0.02
         return [Report(families=[Family("at", "", "gauge", [("at", {}, clocks.wall)])])]
 
-    monkeypatch.setattr(allowance, "time", clocks := Clocks())
+    monkeypatch.setattr(cpu_budget, "time", clocks := Clocks())
     pages = Pages(reports)
     for step in range(60_000):
         clocks.wall = step / 100

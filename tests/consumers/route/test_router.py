@@ -19,7 +19,7 @@ from oddwatch.consumers.records.outputs import Outbox
 from oddwatch.consumers.route.interleaving import (
     MESSAGE_OVERHEAD_BYTES,
     PATIENCE_SECONDS,
-    Lane,
+    InputBuffer,
     release,
 )
 from oddwatch.consumers.route.router import Router
@@ -129,50 +129,50 @@ def test_the_clock_waits_for_the_slowest_partition_and_never_jumps():
     assert clock.seconds == 1
 
 
-def lane(stamps, end):
-    made = Lane("id", 0, end, heard_at=0.0)
+def buffer(stamps, end):
+    made = InputBuffer("id", 0, end, heard_at=0.0)
     if stamps:
         made.receive(messages([b""] * len(stamps), stamps=stamps), 0.0)
     return made
 
 
-def released(lanes, now=0.0, linger=False):
-    return [[m.timestamp()[1] for m in run] for run in release(lanes, now, linger=linger)]
+def released(buffers, now=0.0, linger=False):
+    return [[m.timestamp()[1] for m in run] for run in release(buffers, now, linger=linger)]
 
 
 def test_a_backlog_is_released_in_step():
-    lanes = [lane([10, 20, 30, 40], end=4), lane([15, 25], end=100)]
-    assert released(lanes) == [[10, 20], [15]]
-    assert [each.position for each in lanes] == [2, 1]
+    buffers = [buffer([10, 20, 30, 40], end=4), buffer([15, 25], end=100)]
+    assert released(buffers) == [[10, 20], [15]]
+    assert [each.position for each in buffers] == [2, 1]
 
 
 def test_a_partition_that_delivers_nothing_holds_the_others_only_for_a_while():
-    lanes = [lane([10], end=1), lane([], end=100)]
-    assert released(lanes) == []
-    assert released(lanes, now=PATIENCE_SECONDS) == [[10]]
+    buffers = [buffer([10], end=1), buffer([], end=100)]
+    assert released(buffers) == []
+    assert released(buffers, now=PATIENCE_SECONDS) == [[10]]
 
 
-def test_a_burst_within_one_millisecond_that_fills_a_lane_still_goes():
-    lanes = [lane([10, 10, 10], end=100), lane([20], end=100)]
-    assert released(lanes) == []
-    lanes[0].paused = True
-    assert released(lanes) == [[10, 10, 10]]
+def test_a_burst_within_one_millisecond_that_fills_a_buffer_still_goes():
+    buffers = [buffer([10, 10, 10], end=100), buffer([20], end=100)]
+    assert released(buffers) == []
+    buffers[0].paused = True
+    assert released(buffers) == [[10, 10, 10]]
 
 
 def test_lingering_lasts_one_round():
-    lanes = [lane([10, 9000], end=2), lane([15], end=1)]
-    assert released(lanes, linger=True) == [[10]]
-    assert released(lanes, linger=True) == [[9000], [15]]
+    buffers = [buffer([10, 9000], end=2), buffer([15], end=1)]
+    assert released(buffers, linger=True) == [[10]]
+    assert released(buffers, linger=True) == [[9000], [15]]
 
 
 def test_a_spread_backlog_that_comes_one_partition_at_a_time_waits_for_the_rest():
-    lanes = [lane([], end=0), lane([], end=0)]
-    for each in lanes:
+    buffers = [buffer([], end=0), buffer([], end=0)]
+    for each in buffers:
         each.reach(0, 0.0)
-    lanes[0].receive(messages([b""] * 2, stamps=[10, 30]), 100.0)
-    assert released(lanes, 100.0, linger=True) == []
-    lanes[1].expect(1, 100.0, strictly=True)
-    assert released(lanes, 100.0, linger=True) == []
+    buffers[0].receive(messages([b""] * 2, stamps=[10, 30]), 100.0)
+    assert released(buffers, 100.0, linger=True) == []
+    buffers[1].expect(1, 100.0, strictly=True)
+    assert released(buffers, 100.0, linger=True) == []
 
 
 @pytest.mark.parametrize("linger", [False, True])
@@ -187,18 +187,18 @@ def test_however_a_backlog_is_fetched_each_release_is_later_than_the_last(linger
         for number in range(300):
             stamps[chance.choice([0, 0, 0, 1, 2])].append(number // 8)
         unfetched = [messages([b""] * len(own), stamps=own) for own in stamps]
-        lanes, latest = [lane([], end=len(own)) for own in stamps], -1
-        while any(each.position < each.end for each in lanes):
-            for each, own in zip(lanes, unfetched, strict=True):
+        buffers, latest = [buffer([], end=len(own)) for own in stamps], -1
+        while any(each.position < each.end for each in buffers):
+            for each, own in zip(buffers, unfetched, strict=True):
                 if fetch := own[each.fetched :][: chance.choice([0, 0, 5, 60])]:
                     each.receive(fetch, 0.0)
-            if batch := [stamp for run in released(lanes, linger=linger) for stamp in run]:
+            if batch := [stamp for run in released(buffers, linger=linger) for stamp in run]:
                 assert min(batch) > latest, seed
                 latest = max(batch)
 
 
 def test_a_tick_needs_a_fresh_answer_and_everything_read_up_to_it():
-    behind = lane([10], end=1)
+    behind = buffer([10], end=1)
     assert not behind.earns_tick(1)
     released([behind])
     assert behind.earns_tick(None)

@@ -1,4 +1,4 @@
-"""Finding out whether keys are spread over the input's partitions."""
+"""Finding out whether keys are split_keys over the input's partitions."""
 
 import json
 from collections import defaultdict
@@ -11,13 +11,13 @@ from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.kafka import sampling
 from oddwatch.consumers.kafka.cluster import Cluster
-from oddwatch.consumers.route.split_keys import Spread, plan
+from oddwatch.consumers.route.split_keys import SplitKeys, plan
 from tests.consumers.deployment import Deployment
 
 BATCH = 250  # records that a producer without keys sends to one partition before it picks another
 
 
-def shows_a_spread_key(keys, rounds, partitions, most_keys, keyed_rounds=0, is_routed=True):
+def shows_a_split_key(keys, rounds, partitions, most_keys, keyed_rounds=0, is_routed=True):
     """The fleet reports in turn. Its last `keyed_rounds` hold no key twice, so prove nothing."""
     homes = np.random.default_rng(0).integers(partitions, size=keys * rounds // BATCH)
     batches = [np.flatnonzero(homes == number) for number in range(partitions)]
@@ -36,13 +36,13 @@ def shows_a_spread_key(keys, rounds, partitions, most_keys, keyed_rounds=0, is_r
 @pytest.mark.parametrize("keys", [1000, 100_000, 1_000_000, 30_000_000])
 def test_the_sample_meets_a_key_twice_in_a_fleet_of_any_size(keys, partitions):
     for rounds in (2, 3, 10):
-        assert shows_a_spread_key(keys, rounds, partitions, max(keys, 1_200_000))
+        assert shows_a_split_key(keys, rounds, partitions, max(keys, 1_200_000))
 
 
 def test_old_records_count_only_while_they_are_unread():
     fleet = {"keys": 100_000, "rounds": 5, "partitions": 4, "most_keys": 100_000}
-    assert shows_a_spread_key(**fleet, keyed_rounds=10, is_routed=False)
-    assert not shows_a_spread_key(**fleet, keyed_rounds=10, is_routed=True)
+    assert shows_a_split_key(**fleet, keyed_rounds=10, is_routed=False)
+    assert not shows_a_split_key(**fleet, keyed_rounds=10, is_routed=True)
 
 
 @pytest.fixture
@@ -71,9 +71,9 @@ def test_a_fleet_larger_than_the_sample_is_told_from_a_keyed_one(site):
     def is_found_after(*halves):
         for number, half in enumerate(halves):
             site.send(half, partition=lambda: number)  # noqa: B023
-        spread = Spread(cluster, Decoder(ReadingSettings()), shards=1)
-        spread.check([(site.input, 0), (site.input, 1)], 0)
-        return spread.needs_one_router
+        split_keys = SplitKeys(cluster, Decoder(ReadingSettings()), shards=1)
+        split_keys.check([(site.input, 0), (site.input, 1)], 0)
+        return split_keys.needs_one_router
 
     first, second = values[: keys // 2], values[keys // 2 :]
     assert not is_found_after(first * 2, second * 2)
