@@ -1,41 +1,24 @@
 """LR-KDE for library users: one estimator, with its input checked and its answers up to date."""
 
 import math
-import zlib
 from datetime import timedelta
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from oddwatch.operators import checks
 from oddwatch.operators.engine.jit import Record, kernel, step
-from oddwatch.operators.lrkde import model
+from oddwatch.operators.lrkde import model, stored
 from oddwatch.operators.lrkde.density import Array, Density, Mode, Region, as_numbers
 from oddwatch.operators.lrkde.kernels import compact, weigh
 from oddwatch.operators.lrkde.layout import WINDOW_PANES, density_dtype, workspace
 from oddwatch.operators.lrkde.panes import admit, is_divisible, open_pane, overlap
 from oddwatch.operators.lrkde.summary import summarise
 
-# Raise this with any change to the record, and migrate the old layout in `load`.
-_VERSION = 1
 _PANE_READINGS = 8  # fewer are not worth a pane of their own
 _MOST_OUTSIDE = 1 / 3  # of an answer about a range, the share that may come from outside it
 _LATEST_TIME = 1e100
-
-
-class _Version(msgspec.Struct):
-    lrkde: int
-
-
-class _Saved(_Version):
-    window: float | None
-    max_kernels: int
-    panes: int
-    timed: bool | None
-    record: bytes
-    checksum: int  # kernels index the record unchecked
 
 
 @step
@@ -173,22 +156,17 @@ class LRKDE:
     def dump(self) -> bytes:
         """The whole model, versioned."""
         record, (kernels, panes) = self._kdes.tobytes(), self._kdes.dtype["count"].shape
-        return msgspec.msgpack.encode(
-            _Saved(_VERSION, self.window, kernels, panes, self._timed, record, zlib.crc32(record))
-        )
+        return stored.write(stored.Saved(self.window, kernels, panes, self._timed, record))
 
     @classmethod
     def load(cls, state: bytes) -> Self:
         """A model that goes on exactly as the one dumped would have."""
         try:
-            version = msgspec.msgpack.decode(state, type=_Version).lrkde
-            if version != _VERSION:
-                raise ValueError(f"its version is {version}, and this release has {_VERSION}")
-            saved = msgspec.msgpack.decode(state, type=_Saved)
+            saved = stored.read(state)
             loaded = cls(saved.window, max_kernels=saved.max_kernels, panes=saved.panes)
-            if len(saved.record) != loaded.nbytes or zlib.crc32(saved.record) != saved.checksum:
-                raise ValueError("it is damaged")
-        except (msgspec.DecodeError, TypeError, ValueError) as error:
+            if len(saved.record) != loaded.nbytes:  # kernels index the record unchecked
+                raise ValueError("its record has the wrong size")
+        except (TypeError, ValueError) as error:
             raise ValueError(f"cannot load this as an LRKDE: {error}") from None
         loaded._kdes = np.frombuffer(bytearray(saved.record), loaded._kdes.dtype)
         loaded._timed = saved.timed

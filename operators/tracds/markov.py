@@ -1,9 +1,6 @@
 """What every chain offers its user, whichever clusterer drives it."""
 
-import io
 import json
-import zipfile
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
@@ -11,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from oddwatch.operators import checks
-from oddwatch.operators.tracds import chain, journal
+from oddwatch.operators.tracds import chain, journal, stored
 from oddwatch.operators.tracds.chain import NONE
 from oddwatch.operators.tracds.tally import Floats, Tally
 
-FORMAT_VERSION = 1
 MOST_CONTEXTS = 1 << 22
 MOST_STEPS = 100_000
 
@@ -152,27 +148,22 @@ class Markov(ABC):
         return "\n".join(["digraph {", *lines, "}\n"])
 
     def dump(self) -> bytes:
-        """The model as versioned bytes: a compressed NumPy archive."""
-        about = {"model": self._KIND, "version": FORMAT_VERSION, "options": self._options}
+        """The model as versioned bytes, with a checksum."""
         arrays = {name: getattr(self._tally, name) for name in Tally.ARRAYS} | self._saved()
-        archive = io.BytesIO()
-        np.savez_compressed(archive, about=json.dumps(about), **arrays)
-        return archive.getvalue()
+        return stored.write(self._KIND, self._options, arrays)
 
     @classmethod
     def load(cls, state: bytes) -> Self:
         """The model that `dump` gave, which goes on exactly as it would have."""
         try:
-            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(state)))
-            about = json.loads(arrays["about"].item())
-            if (about["model"], about["version"]) != (cls._KIND, FORMAT_VERSION):
-                raise ValueError(f"it holds a {about['model']} of version {about['version']}")
-            model = cls(**about["options"])
+            kind, options, arrays = stored.read(state)
+            if kind != cls._KIND:
+                raise ValueError(f"it holds a {kind}")
+            model = cls(**options)
             model._tally.restore(arrays)
             model._restore(arrays)
-        except _DAMAGE as error:
-            wanted = f"the bytes of a {cls._KIND} of version {FORMAT_VERSION}"
-            raise ValueError(f"the state is not {wanted}: {error}") from None
+        except stored.DAMAGE as error:
+            raise ValueError(f"the state is not the bytes of a {cls._KIND}: {error}") from None
         return model
 
     def _estimate(self, counts: Floats, prior: Any) -> Floats:
@@ -219,10 +210,3 @@ class Markov(ABC):
 
     @abstractmethod
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None: ...
-
-
-# What a damaged archive can raise, between zipfile, zlib, NumPy and JSON.
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
-    *(zipfile.BadZipFile, zlib.error),
-)

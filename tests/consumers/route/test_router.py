@@ -115,7 +115,7 @@ def test_a_later_format_is_refused_rather_than_skipped(monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(envelope, "VERSION", 2)
         sealed = envelope.seal(Tick([], {}))
-    with pytest.raises(Failure, match="version 2"):
+    with pytest.raises(Failure, match="version is 2"):
         read_entry(sealed)
 
 

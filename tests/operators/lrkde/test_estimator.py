@@ -164,18 +164,6 @@ def test_batches_looking_and_saving_change_nothing(stream, batches):
     assert parts.dump() == whole.dump() == fitted(*stream).dump()
 
 
-def test_damaged_and_unknown_states_are_refused():
-    state = fitted(noise(500)).dump()
-    fields = msgspec.msgpack.decode(state)
-    flipped = state[:200] + bytes([state[200] ^ 1]) + state[201:]
-    resized = msgspec.msgpack.encode(fields | {"max_kernels": 64})
-    for bad in (b"", b"text", "model.bin", state[:-9], flipped, resized):
-        with pytest.raises(ValueError, match="cannot load"):
-            LRKDE.load(bad)
-    with pytest.raises(ValueError, match="version is 99"):
-        LRKDE.load(msgspec.msgpack.encode({"lrkde": 99}))
-
-
 def test_peaks_too_slight_to_sway_a_region_are_found():
     # Seven spikes, each 0.11 high and holding 0.3% of the mass. A plain fit shows none of them.
     spikes = np.arange(-1.5, 2, 0.5)

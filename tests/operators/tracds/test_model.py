@@ -1,7 +1,5 @@
 """What oddwatch.TRACDS promises, whichever clusterer it runs."""
 
-import contextlib
-import io
 import json
 
 import numpy as np
@@ -10,7 +8,7 @@ import pytest
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from oddwatch import TRACDS, TransitionChain, rank_unlike
+from oddwatch import TRACDS, rank_unlike
 from oddwatch.operators.tracds import regimes
 
 NAN = np.nan
@@ -224,22 +222,3 @@ def test_a_frame_of_nullable_columns_and_a_timedelta_give_the_same_model():
     plain.update(points, 60 * np.arange(50))
     framed.update(pd.DataFrame(points, dtype="Float64"), stamps)
     assert np.isnan(points).any() and seen(framed) == seen(plain)
-
-
-def test_damaged_state_is_refused():
-    model, rng = TRACDS(0.5, order=2, contexts=8), np.random.default_rng(0)
-    model.update(stream(rows=50))
-    state = model.dump()
-    for wrong in (b"", state[:-9], "model.npz", TransitionChain().dump()):
-        with pytest.raises(ValueError, match="not the bytes of a TRACDS"):
-            TRACDS.load(wrong)
-    for _ in range(200):
-        flipped = bytearray(state)
-        flipped[rng.integers(len(state))] ^= 1 << rng.integers(8)
-        with contextlib.suppress(ValueError):
-            assert seen(TRACDS.load(flipped)) == seen(model)
-    arrays = dict(np.load(io.BytesIO(state)))
-    for name in ("states", "counts", "ids", "contexts", "clusters_weights"):
-        np.savez(archive := io.BytesIO(), **arrays | {name: arrays[name][:-1]})
-        with pytest.raises(ValueError, match="fit"):
-            TRACDS.load(archive.getvalue())
