@@ -1,7 +1,8 @@
-"""Reading events back from the anomalies topic, in no consumer group."""
+"""Reading events back from the output topics, in no consumer group."""
 
 import heapq
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
@@ -25,14 +26,20 @@ from rich.text import Text
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.selection import Filter, epoch_seconds
 from oddwatch.terminal import printable, say
 
 Event = dict[str, Any]
 
 _STYLES = {"open": "bold red", "closed": "green"}
+# The broker finds records by when they were written, and an event's time is its sensor's. That is
+# earlier, unless the sensor's clock is ahead, as when it sends local time as UTC.
+CLOCK_AHEAD_SECONDS = 86400
 
 
-class _Essentials(msgspec.Struct):
+class _Incident(msgspec.Struct):
+    """What a record must have to be shown as an incident's event."""
+
     time: str
     status: str
     kind: str
@@ -40,33 +47,79 @@ class _Essentials(msgspec.Struct):
     field: str | None
     reason: str
 
+    def is_in(self, wanted: Filter) -> bool:
+        return wanted.takes([self.key], [self.kind], epoch_seconds(self.time))
+
+
+_SHAPES = {"anomalies": _Incident}  # by the role of the topic
+
 
 def read_events(
-    worker: WorkerSettings, stop: threading.Event, *, history: bool = True, follow: bool = True
+    worker: WorkerSettings,
+    stop: threading.Event,
+    wanted: Filter | None = None,
+    *,
+    role: str = "anomalies",
+    history: bool = True,
+    follow: bool = True,
 ) -> Iterator[list[Event]]:
     """Committed events as they come. Each key's are in order, and a batch is merged by time."""
-    topic = worker.topic("anomalies")
+    wanted = wanted or Filter()
+    since = wanted.since if history else None
+    for messages in read_records(worker, stop, role, since, follow=follow):
+        by_partition: dict[int | None, list[Event]] = defaultdict(list)
+        for message in messages:
+            by_partition[message.partition()] += _event(message, role, wanted)
+        if events := list(heapq.merge(*by_partition.values(), key=itemgetter("time"))):
+            yield events
+
+
+def read_records(
+    worker: WorkerSettings, stop: threading.Event, role: str, since: float | None, *, follow: bool
+) -> Iterator[list[Message]]:
+    """Those that can hold an event of `since` or later. With None, only the new ones."""
+    topic = worker.topic(role)
     clients.connect(worker, stop.is_set)
     properties = {"enable.partition.eof": not follow, "auto.offset.reset": "earliest"}
     try:
         with closing(clients.consumer(worker, "tail", properties)) as consumer:
-            unfinished, waited = _partitions(consumer, worker, stop, follow)
-            start = OFFSET_BEGINNING if history or waited else OFFSET_END
-            consumer.assign([TopicPartition(topic, number, start) for number in unfinished])
+            unfinished, waited = _partitions(consumer, worker, topic, stop, follow)
+            start = OFFSET_BEGINNING if waited else _start(since)
+            places = [TopicPartition(topic, number, start) for number in unfinished]
+            if start > 0 and places:
+                places = _offsets(consumer, places, worker.connect_seconds)
+            consumer.assign(places)
             while unfinished and not stop.is_set():
-                by_partition: dict[int | None, list[Event]] = defaultdict(list)
-                for message in consumer.consume(1000, 0.2):
+                messages = []
+                for message in consumer.consume(1000, 0.2 if follow else 0.02):
                     if (error := message.error()) is None:
-                        by_partition[message.partition()] += _event(message)
+                        messages.append(message)
                     elif error.code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition() or 0)
                     elif not clients.is_harmless(error):
                         raise KafkaException(error)
-                if events := list(heapq.merge(*by_partition.values(), key=itemgetter("time"))):
-                    yield events
+                yield messages
     except KafkaException as failure:
         cause = clients.explain(failure.args[0], worker, f"Read on the topic {topic}")
         raise Failure(f"Cannot read {topic}: {cause}") from None
+
+
+def _start(since: float | None) -> int:
+    """Epoch milliseconds, or one of Kafka's names for an end."""
+    if since is None:
+        return OFFSET_END
+    written = min(since, time.time()) - CLOCK_AHEAD_SECONDS
+    return int(1000 * written) if written >= 1 else OFFSET_BEGINNING
+
+
+def _offsets(
+    consumer: Consumer, times: list[TopicPartition], timeout_seconds: float
+) -> list[TopicPartition]:
+    answers = consumer.offsets_for_times(times, timeout_seconds)
+    for answer in answers:
+        if answer.error is not None:
+            raise KafkaException(answer.error)
+    return answers
 
 
 def show_events(events: list[Event]) -> None:
@@ -84,10 +137,10 @@ def show_events(events: list[Event]) -> None:
 
 
 def _partitions(
-    consumer: Consumer, worker: WorkerSettings, stop: threading.Event, wait: bool
+    consumer: Consumer, worker: WorkerSettings, topic: str, stop: threading.Event, wait: bool
 ) -> tuple[set[int], bool]:
     """The topic's partitions, and whether it had to be waited for."""
-    topic, waited = worker.topic("anomalies"), False
+    waited = False
     while not stop.is_set():
         found = consumer.list_topics(topic, timeout=worker.connect_seconds).topics[topic]
         if found.error is None:
@@ -104,11 +157,10 @@ def _partitions(
     return set(), waited
 
 
-def _event(message: Message) -> list[Event]:
+def _event(message: Message, role: str, wanted: Filter) -> list[Event]:
     try:
         event = msgspec.json.decode(message.value() or b"", type=dict)
-        msgspec.convert(event, _Essentials)
+        return [event] if msgspec.convert(event, _SHAPES[role]).is_in(wanted) else []
     except (ValueError, RecursionError):
         say(f"Skipped offset {message.offset()} of partition {message.partition()}: not an event.")
         return []
-    return [event]

@@ -39,3 +39,8 @@ Json = Annotated[
     bool | None,
     Option("--json/--text", help="JSON lines, or text.  [default: text on a terminal]"),
 ]
+Match = Annotated[str, Option(metavar="PATTERN", help="Only such keys, as in 'pump-*'.")]
+Since = Annotated[
+    str | None, Option(metavar="TIME", help="From this time, as in 2026-01-31T22:00, or 7d ago.")
+]
+Until = Annotated[str | None, Option(metavar="TIME", help="Before this time.")]

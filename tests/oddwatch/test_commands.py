@@ -163,7 +163,7 @@ def test_tail_merges_partitions_by_time_and_keeps_each_ones_order(event, monkeyp
         Mock(
             error=lambda: None,
             partition=lambda n=number: n,
-            value=json.dumps(event | {"time": time}).encode,
+            value=json.dumps(event | {"time": f"2026-01-{time}"}).encode,
         )
         for number, time in sent
     ]
@@ -172,4 +172,4 @@ def test_tail_merges_partitions_by_time_and_keeps_each_ones_order(event, monkeyp
     monkeypatch.setattr(clients, "consumer", lambda *_: consumer)
     monkeypatch.setattr("oddwatch.tail._partitions", lambda *_: ({0, 1}, False))
     batch = next(read_events(WorkerSettings(), threading.Event()))
-    assert [each["time"] for each in batch] == ["02", "03", "04", "01", "05"]
+    assert [each["time"][-2:] for each in batch] == ["02", "03", "04", "01", "05"]
