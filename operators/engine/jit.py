@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,17 +16,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # One element of a structured array. Kernels take it by reference and change it in place.
 Record: TypeAlias = Any
 
+
+class _NamedByLayout(Compiler):
+    """Puts the layout of a function's arguments into the name of its machine code.
+
+    numba names it after the order in which a process met each record type. Code that two processes
+    cached for different records could then share a name, and the wrong one would run.
+    """
+
+    def define_pipelines(self) -> Any:
+        layout = hashlib.sha256(" ".join(map(str, self.state.args)).encode()).hexdigest()[:16]
+        self.state.func_id.unique_id = f"{self.state.func_id.unique_id}_{layout}"
+        return super().define_pipelines()
+
+
 # Division by zero gives inf or NaN, as in numpy, which spares a branch at each division.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def _name_by_layout(record: Any) -> tuple[str, tuple[str]]:
-    return "Record", (hashlib.sha256(record.name.encode()).hexdigest()[:16],)
-
-
-# numba names compiled functions after the order in which a process met each record type. Code that
-# two processes cached for different records could then share a name, and the wrong one would run.
-numba.types.Record.mangling_args = property(_name_by_layout)
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _NamedByLayout}
 
 
 def _cache_folder() -> Path | None:
@@ -53,7 +59,7 @@ def kernel(function: Function) -> Function:
     try:
         compiled = numba.njit(cache=_IS_WRITABLE, nogil=True, **_OPTIONS)(function)
         if CACHE_FOLDER is not None and not _IS_WRITABLE:
-            # Only here do we rest on numba's internals, so nobody else is exposed to a change.
+            # This rests on numba's internals, so only those who need it are exposed to a change.
             from oddwatch.operators.engine.prebuilt import ReadOnlyCache
 
             compiled._cache = ReadOnlyCache(function)

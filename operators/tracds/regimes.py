@@ -14,7 +14,7 @@ Clusters are numbered by position. `learn` may give a position to another cluste
 people, and are not reused.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,11 @@ RARE_PLACES = 1 / 4
 LARGEST_COORDINATE = 1e15
 
 _INFINITE_RANK = 0x7F800000 << 32
+
+# The last five fields of a model's record. They are found by position, so that the library can
+# pass a tuple of arrays instead, and one compilation then serves its tables of every size.
+Arrays: TypeAlias = Any
+_CENTRES, _WEIGHTS, _VARIANCES, _IDS, _COUNTS = range(-5, 0)
 
 
 def regimes_dtype(max_clusters: int, dimensions: int) -> np.dtype:
@@ -123,9 +128,9 @@ def learn(model: Record, point: np.ndarray, cluster: int, distance: float, fade:
             model["weights"][other] *= factor
 
     if distance <= model["radius"]:
-        absorb(model, point, cluster, distance)
+        absorb(model, model, point, cluster, distance)
     else:
-        cluster = create(model, point, cluster, distance)
+        cluster = create(model, model, point, cluster, distance)
     if cluster == NONE:
         end_sequence(model)
     else:
@@ -166,16 +171,16 @@ def _rank(cost: np.float32, index: int) -> int:
 
 
 @step
-def absorb(model: Record, point: np.ndarray, cluster: int, distance: float) -> None:
+def absorb(model: Record, arrays: Arrays, point: np.ndarray, cluster: int, distance: float) -> None:
     """Add a point to a cluster, and tighten the radius."""
     unit = chain.unit(model["chain"])
-    model["weights"][cluster] += unit
-    share = np.float32(max(unit / model["weights"][cluster], 1 / MEMORY))
-    centres = model["centres"]
+    arrays[_WEIGHTS][cluster] += unit
+    share = np.float32(max(unit / arrays[_WEIGHTS][cluster], 1 / MEMORY))
+    centres = arrays[_CENTRES]
     for dimension in range(centres.shape[0]):
         centres[dimension, cluster] += share * (point[dimension] - centres[dimension, cluster])
-    variance = model["variances"][cluster] + share * distance * distance
-    model["variances"][cluster] = max(0.0, 1.0 - share) * variance
+    variance = arrays[_VARIANCES][cluster] + share * distance * distance
+    arrays[_VARIANCES][cluster] = max(0.0, 1.0 - share) * variance
     # An exact repeat says nothing of scale.
     if distance > 0.0:
         model["calm"] = min(model["calm"] + 1, LONGEST_CALM)
@@ -183,40 +188,42 @@ def absorb(model: Record, point: np.ndarray, cluster: int, distance: float) -> N
 
 
 @step
-def create(model: Record, point: np.ndarray, neighbour: int, distance: float) -> int:
+def create(
+    model: Record, arrays: Arrays, point: np.ndarray, neighbour: int, distance: float
+) -> int:
     """Start a cluster at a point, and widen the radius."""
-    centres = model["centres"]
+    centres = arrays[_CENTRES]
     for dimension in range(centres.shape[0]):
         if not abs(point[dimension]) <= LARGEST_COORDINATE:
             return NONE
     model["calm"] = 0
     if neighbour != NONE:
         # When a known, broad regime returns after a quiet one, the radius need not creep up.
-        known = min(distance, spread(model, neighbour))
+        known = min(distance, np.sqrt(arrays[_VARIANCES][neighbour]))
         model["radius"] = max(model["radius"] * GROWTH, known)
 
     cluster = cluster_count(model)
     if cluster == centres.shape[1]:
         # The first radius is the gap that the first merge closes.
-        cluster = _expendable(model) if model["radius"] > 0.0 else NONE
+        cluster = _expendable(model, arrays) if model["radius"] > 0.0 else NONE
         if cluster == NONE:
-            cluster = _merge_closest(model)
+            cluster = _merge_closest(model, arrays)
         else:
-            chain.remove(model["chain"], model["counts"], cluster)
+            chain.remove(model["chain"], arrays[_COUNTS], cluster)
     chain.create(model["chain"], cluster)
     for dimension in range(centres.shape[0]):
         centres[dimension, cluster] = point[dimension]
-    model["weights"][cluster] = chain.unit(model["chain"])
-    model["variances"][cluster] = 0.0
+    arrays[_WEIGHTS][cluster] = chain.unit(model["chain"])
+    arrays[_VARIANCES][cluster] = 0.0
     model["last_id"] += 1
-    model["ids"][cluster] = model["last_id"]
+    arrays[_IDS][cluster] = model["last_id"]
     return cluster
 
 
 @step
-def _expendable(model: Record) -> int:
+def _expendable(model: Record, arrays: Arrays) -> int:
     """The lightest cluster of a full model, if it has faded out or too many are rare. Or NONE."""
-    weights, ids = model["weights"], model["ids"]
+    weights, ids = arrays[_WEIGHTS], arrays[_IDS]
     places = weights.shape[0]
     lightest, total = 0, 0.0
     for cluster in range(places):
@@ -233,9 +240,9 @@ def _expendable(model: Record) -> int:
 
 
 @step
-def _merge_closest(model: Record) -> int:
+def _merge_closest(model: Record, arrays: Arrays) -> int:
     """Merge the pair whose union adds least squared error (Ward). Returns the place set free."""
-    centres, weights, variances = model["centres"], model["weights"], model["variances"]
+    centres, weights, variances = arrays[_CENTRES], arrays[_WEIGHTS], arrays[_VARIANCES]
     places = weights.shape[0]
     unit = np.float32(chain.unit(model["chain"]))
     best = _INFINITE_RANK | 1
@@ -261,7 +268,7 @@ def _merge_closest(model: Record) -> int:
         centres[dimension, kept] += share * offset
         gap += offset * offset
     variances[kept] = (1.0 - share) * (variances[kept] + share * gap) + share * variances[gone]
-    chain.merge(model["chain"], model["counts"], kept, gone)
+    chain.merge(model["chain"], arrays[_COUNTS], kept, gone)
     if model["radius"] == 0.0:
         model["radius"] = np.sqrt(gap)
     return gone

@@ -1,60 +1,12 @@
-"""The worker's self-scaling clusterer, run on the library's table.
-
-`regimes` is written for one record, whose type fixes its sizes. Here the same code is given loose
-arrays that answer to the same names, so one compilation serves every size.
-"""
-
-import operator
-from typing import Any, NamedTuple
+"""The worker's self-scaling clusterer, run on the library's table."""
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from oddwatch.operators.engine.jit import Record, kernel, step
+from oddwatch.operators.engine.jit import kernel, step
 from oddwatch.operators.tracds import clusters, regimes
 from oddwatch.operators.tracds.clusters import Clusters
 from oddwatch.operators.tracds.journal import ASSIGN, BREAK, CREATE, MERGE, REMOVE, write
 from oddwatch.operators.tracds.measures import WORK_ROWS, best_match, measure_to
-
-
-class _Model(NamedTuple):
-    head: Record
-    centres: np.ndarray
-    weights: np.ndarray
-    variances: np.ndarray
-    # Both stay zero: position tells age, and the transitions are counted elsewhere.
-    ids: np.ndarray
-    counts: np.ndarray
-
-
-def _is_field(model: Any, name: Any) -> bool:
-    return getattr(model, "instance_class", None) is _Model and isinstance(
-        name, types.StringLiteral
-    )
-
-
-@overload(operator.getitem, prefer_literal=True)
-def _get_field(model, name):  # type: ignore[no-untyped-def]
-    if not _is_field(model, name):
-        return None
-    field = name.literal_value
-    if field not in _Model._fields:
-        return lambda model, name: model.head[field]
-    index = _Model._fields.index(field)
-    return lambda model, name: model[index]
-
-
-@overload(operator.setitem, prefer_literal=True)
-def _set_field(model, name, value):  # type: ignore[no-untyped-def]
-    if not _is_field(model, name):
-        return None
-    field = name.literal_value
-
-    def assign(model, name, value):  # type: ignore[no-untyped-def]
-        model.head[field] = value
-
-    return assign
 
 
 @step
@@ -83,8 +35,10 @@ def run(
 ) -> tuple[int, int]:
     """See `clusters`. The table never grows. The first point of all must have every cell."""
     room = len(table.weights)
+    # Both stay zero: position tells age, and the transitions are counted elsewhere.
     ids, counts = np.zeros(room, np.int64), np.zeros((room + 1, room + 1), np.float32)
-    model = _Model(table.head[0], table.centres, table.weights, table.variances[0], ids, counts)
+    head = table.head[0]
+    arrays = (table.centres, table.weights, table.variances[0], ids, counts)
     work, point = np.empty((WORK_ROWS, room)), np.empty(points.shape[1])
     for row in range(start, len(points)):
         size = clusters.size(table)
@@ -98,12 +52,12 @@ def run(
             x = points[row, dimension]
             point[dimension] = table.centres[dimension, winner] if np.isnan(x) else x
 
-        if distance <= regimes.radius(model):
+        if distance <= regimes.radius(head):
             weights[row] = table.weights[winner]
-            regimes.absorb(model, point, winner, distance)
+            regimes.absorb(head, arrays, point, winner, distance)
         else:
             before = table.weights.copy()
-            place = regimes.create(model, point, winner, distance)
+            place = regimes.create(head, arrays, point, winner, distance)
             ids[place], weights[row] = 0, 0.0
             if size == room:
                 at = _note_vacancy(table, before, place, journal, at)
@@ -111,5 +65,5 @@ def run(
             winner = clusters.add(table, point, 1.0, 0.0)
             at = write(journal, at, CREATE, 0, 0, 0.0)
         at = write(journal, at, ASSIGN, winner, 0, halvings[row])
-    table.radii[:] = regimes.radius(model)
+    table.radii[:] = regimes.radius(head)
     return len(points), at

@@ -1,25 +1,70 @@
-"""Cached machine code is never taken for that of another record."""
+"""Cached machine code is never taken for that of another record, and numba is left as it was."""
 
 import os
 import subprocess
 import sys
 
-PROGRAM = """
+# The step is too long to be inlined, so it keeps a name of its own in the machine code.
+SIZES = f"""
 import sys
 import numpy as np
-from oddwatch.operators.engine.jit import kernel
+from oddwatch.operators.engine.jit import kernel, step
+
+@step
+def long_step(record):
+    items = record["items"]
+    {"items[0] = np.sin(items[0]) + np.exp(items[1]); " * 30}
+    return len(items)
 
 @kernel
 def size(records):
-    return len(records[0]["items"])
+    return len(records[0]["items"]), long_step(records[0]), long_step(records[1])
 
-print(*(size(np.zeros(1, [("items", "f8", (int(n),))])) for n in sys.argv[1:]))
+for n in sys.argv[1:]:
+    print(*size(np.zeros(2, [("items", "f8", (int(n),))])))
+"""
+
+IMPORTS = """
+import importlib, inspect, pkgutil, sys
+import numba
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import builtin_registry
+
+def members():
+    modules = [module for name, module in sys.modules.items() if name.split(".")[0] == "numba"]
+    classes = [c for module in modules for c in vars(module).values() if inspect.isclass(c)]
+    return [(owner, dict(vars(owner))) for owner in modules + classes]
+
+cpu_target.target_context.refresh()
+before, known = members(), len(builtin_registry.globals)
+import oddwatch.operators
+for module in pkgutil.walk_packages(oddwatch.operators.__path__, "oddwatch.operators."):
+    importlib.import_module(module.name)
+
+for owner, held in before:
+    for name, value in held.items():
+        assert vars(owner)[name] is value, f"{owner}.{name} was replaced"
+overloaded = [function for function, _ in builtin_registry.globals[known:]]
+assert overloaded
+for function in overloaded:
+    assert function.__module__.startswith("oddwatch."), f"{function} was overloaded"
 """
 
 
+def run(folder, *arguments):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, folder / "program.py", *arguments]
+    return subprocess.run(command, env=env, text=True, capture_output=True)
+
+
 def test_records_compiled_by_different_processes_keep_their_own_code(tmp_path):
-    (tmp_path / "program.py").write_text(PROGRAM)
-    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    (tmp_path / "program.py").write_text(SIZES)
     for sizes in (["3"], ["5"], ["3", "5"]):
-        command = [sys.executable, tmp_path / "program.py", *sizes]
-        assert subprocess.check_output(command, env=env, text=True).split() == sizes
+        done = run(tmp_path, *sizes)
+        assert done.stdout.splitlines() == [f"{size} {size} {size}" for size in sizes], done.stderr
+
+
+def test_importing_changes_nothing_for_other_numba_code(tmp_path):
+    (tmp_path / "program.py").write_text(IMPORTS)
+    done = run(tmp_path)
+    assert done.returncode == 0, done.stderr
