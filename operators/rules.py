@@ -1,8 +1,8 @@
 """Settings as kernels see them: one rule for each distinct set of overrides and mutes."""
 
 import math
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time
-from fnmatch import fnmatchcase
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -11,8 +11,8 @@ from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from oddwatch.operators.engine.jit import Record, step
-from oddwatch.operators.readings import OWNER_MARK
-from oddwatch.operators.settings import DetectionSettings, Mute, Selection, Weekday, seconds
+from oddwatch.operators.matching import Matcher
+from oddwatch.operators.settings import DetectionSettings, Mute, Weekday, seconds
 
 DAY = 86400.0
 MONTH = 30 * DAY
@@ -29,19 +29,24 @@ RULE = np.dtype(
         ("close_after", "i8"),  # 0 where it chooses itself
         ("direction", "i8"),  # +1, -1, or 0 for both
         ("zone", "i8"),
-        ("first_mute", "i8"),
+        ("first_mute", "i8"),  # those that repeat come first
+        ("first_dated_mute", "i8"),  # these are in order, and do not overlap
         ("end_mute", "i8"),
         ("emit_ongoing", "i8"),
     ]
 )
-# With no `days`, start is an epoch time. Otherwise it is a local time of day, on those weekdays.
+# With no `days`, start is an epoch time. Otherwise it is a local time of day, on the days
+# whose bits are set: seven for the week, one for a month's last day, and then one for each date.
 MUTE = np.dtype([("start", "f8"), ("length", "f8"), ("days", "i8"), ("effect", "i8")])
 
 _QUARTER_HOUR = 900.0  # every zone changes its offset on one
 _LAST_EPOCH = 253_370_000_000.0  # shortly before the year 9999
+_LAST_DAY_BIT = 7
+_Row = tuple[float, float, int, int]  # a MUTE
+_ALWAYS: _Row = (-_LAST_EPOCH, 2 * _LAST_EPOCH, 0, MUTED)
 
 
-def _mute_row(mute: Mute, zone: ZoneInfo) -> tuple[float, float, int, int]:
+def _mute_row(mute: Mute, zone: ZoneInfo) -> _Row:
     def instant(moment: datetime | time) -> float:
         if isinstance(moment, time):
             return moment.hour * 3600 + moment.minute * 60 + moment.second
@@ -51,8 +56,29 @@ def _mute_row(mute: Mute, zone: ZoneInfo) -> tuple[float, float, int, int]:
     effect = MUTED_AND_LEARNED if mute.learn else MUTED
     if isinstance(mute.start, datetime):
         return start, end - start, 0, effect
-    days = sum(1 << i for i, day in enumerate(get_args(Weekday)) if day in mute.days) or 0x7F
+    names = [*get_args(Weekday), "last", *range(1, 32)]
+    days = sum(1 << bit for bit, day in enumerate(names) if day in mute.days) or 0x7F
     return start, (end - start) % DAY or DAY, days, effect
+
+
+def _flattened(dated: list[_Row]) -> list[_Row]:
+    """The same periods, in order and with no overlap, so that a kernel can search them."""
+    edges = np.unique([edge for start, length, *_ in dated for edge in (start, start + length)])
+    effects = np.full(len(edges), WATCHED)
+    for start, length, _, effect in sorted(dated, key=lambda row: row[3]):
+        effects[edges.searchsorted(start) : edges.searchsorted(start + length)] = effect
+    changes = np.flatnonzero(np.diff(effects, prepend=WATCHED))
+    periods = zip(edges[changes], np.diff(edges[changes]), effects[changes], strict=False)
+    return [(start, length, 0, effect) for start, length, effect in periods if effect != WATCHED]
+
+
+def _extended(table: NDArray[np.void], rows: Sequence[tuple]) -> NDArray[np.void]:
+    """`table` is the start of a longer array, which doubles when it is full."""
+    whole, size = table if table.base is None else table.base, len(table) + len(rows)
+    if size > len(whole):
+        whole = np.concatenate([table, np.zeros(size, table.dtype)])
+    whole[len(table) : size] = np.array(rows, table.dtype)
+    return whole[:size]
 
 
 class Rulebook:
@@ -63,42 +89,36 @@ class Rulebook:
         self.rules = np.zeros(0, RULE)
         self.mutes = np.zeros(0, MUTE)
         self._zones: list[ZoneInfo] = []
-        self._known: dict[tuple[tuple[bool, ...], ...], int] = {}
-        self._add((), ())
+        self._overrides = Matcher((each.key, each.field) for each in settings.overrides)
+        self._scheduled = Matcher((each.key, each.field) for each in settings.mutes)
+        self._muted_now = Matcher(())
+        self._known: dict[tuple[tuple[int, ...], tuple[int, ...] | None], int] = {}
+        self._known[(), ()] = self._add((), ())
+
+    def mute(self, patterns: Iterable[tuple[str, str]]) -> None:
+        """From now on, `find` has just these keys and fields muted whatever a reading's time."""
+        self._muted_now = Matcher(patterns)
 
     def find(self, key: str, field: str | None) -> int:
         """The index of the rule for a series or, with no field, for the key as a whole."""
-        if not (self.settings.overrides or self.settings.mutes):
-            return 0
+        muted = None if self._muted_now.find(key, field) else self._scheduled.find(key, field)
+        chosen = self._overrides.find(key, field), muted
+        if (index := self._known.get(chosen)) is None:
+            index = self._known[chosen] = self._add(*chosen)
+        return index
 
-        def matches(selection: Selection) -> bool:
-            if field is None:
-                return selection.field == "*" and fnmatchcase(key, selection.key)
-            names = (field, field.partition(OWNER_MARK)[0])
-            named = any(fnmatchcase(name, selection.field) for name in names)
-            return named and fnmatchcase(key, selection.key)
-
-        chosen = (
-            tuple(map(matches, self.settings.overrides)),
-            tuple(map(matches, self.settings.mutes)),
-        )
-        if chosen not in self._known:
-            self._known[chosen] = self._add(*chosen)
-        return self._known[chosen]
-
-    def _add(self, overridden: tuple[bool, ...], muted: tuple[bool, ...]) -> int:
+    def _add(self, overridden: tuple[int, ...], muted: tuple[int, ...] | None) -> int:
+        """The places of overrides and of mutes in the settings. None is a mute with no end."""
         values = asdict(self.settings)
-        for override, applies in zip(self.settings.overrides, overridden, strict=False):
-            if applies:
-                values |= {name: v for name, v in asdict(override).items() if v is not None}
+        for place in overridden:
+            given = asdict(self.settings.overrides[place])
+            values |= {name: value for name, value in given.items() if value is not None}
         zone = ZoneInfo(values["cycle_time_zone"])
         if zone not in self._zones:
             self._zones.append(zone)
-        mutes = [
-            _mute_row(mute, zone)
-            for mute, applies in zip(self.settings.mutes, muted, strict=False)
-            if applies
-        ]
+        rows = [_mute_row(self.settings.mutes[place], zone) for place in muted or ()]
+        repeating = sorted({row for row in rows if row[2]})
+        dated = [_ALWAYS] if muted is None else _flattened([row for row in rows if not row[2]])
         rule = (
             values["false_alarms_per_month"] / MONTH,
             values["min_deviation"],
@@ -109,11 +129,12 @@ class Rulebook:
             {"both": 0, "up": 1, "down": -1}[values["direction"]],
             self._zones.index(zone),
             len(self.mutes),
-            len(self.mutes) + len(mutes),
+            len(self.mutes) + len(repeating),
+            len(self.mutes) + len(repeating) + len(dated),
             values["emit_ongoing"],
         )
-        self.mutes = np.append(self.mutes, np.array(mutes, MUTE))
-        self.rules = np.append(self.rules, np.array([rule], RULE))
+        self.mutes = _extended(self.mutes, repeating + dated)
+        self.rules = _extended(self.rules, [rule])
         return len(self.rules) - 1
 
     def utc_offsets(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -159,30 +180,64 @@ def window_seconds(rule: Record, cadence: float) -> float:
 
 
 @step
+def _date(day: int) -> int:
+    """The day of the month, from days since the epoch. Years are counted from 1 March."""
+    day = (day + 719_468) % 146_097  # the calendar repeats every 400 years
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    day -= 365 * year + year // 4 - year // 100
+    return day - (153 * ((5 * day + 2) // 153) + 2) // 5 + 1
+
+
+@step
 def _remaining(mute: Record, time: float, utc_offset: float) -> float:
     """Seconds until a mute ends, or 0 if it does not cover this time."""
     since = time - mute["start"]
     if mute["days"]:
-        since += utc_offset
-        weekday = int((since // DAY + 3) % 7)  # the epoch began on a Thursday
-        since = since % DAY if (mute["days"] >> weekday) & 1 else -1.0
+        day = int((since + utc_offset) // DAY)
+        since += utc_offset - day * DAY
+        if since >= mute["length"]:
+            return 0.0
+        bits = 1 << (day + 3) % 7  # the epoch began on a Thursday
+        bits |= 1 << _LAST_DAY_BIT + _date(day) | int(_date(day + 1) == 1) << _LAST_DAY_BIT
+        if not mute["days"] & bits:
+            return 0.0
     return mute["length"] - since if 0 <= since < mute["length"] else 0.0
+
+
+@step
+def _covering(
+    rule: Record, mutes: NDArray[np.void], time: float, utc_offset: float
+) -> tuple[int, float]:
+    """The strongest effect among the mutes that cover this time, and the longest that one lasts."""
+    effect, longest = WATCHED, 0.0
+    low, high = rule["first_dated_mute"], rule["end_mute"]
+    while high - low > 1:
+        middle = (low + high) // 2
+        if mutes[middle]["start"] <= time:
+            low = middle
+        else:
+            high = middle
+    # Each that repeats, and then the one dated mute that can cover the time.
+    for i in range(rule["first_mute"], rule["first_dated_mute"] + high - low):
+        mute = mutes[i if i < rule["first_dated_mute"] else low]
+        remaining = _remaining(mute, time, utc_offset)
+        longest = max(longest, remaining)
+        if remaining > 0 and mute["effect"] > effect:
+            effect = mute["effect"]
+    return effect, longest
 
 
 @step
 def muting(rule: Record, mutes: NDArray[np.void], time: float, utc_offset: float) -> int:
     """WATCHED, or the strongest effect among the mutes that cover this time."""
-    effect = WATCHED
-    for i in range(rule["first_mute"], rule["end_mute"]):
-        if _remaining(mutes[i], time, utc_offset) > 0:
-            effect = max(effect, mutes[i]["effect"])
-    return effect
+    if rule["first_mute"] == rule["end_mute"]:
+        return WATCHED
+    return _covering(rule, mutes, time, utc_offset)[0]
 
 
 @step
 def muted_for(rule: Record, mutes: NDArray[np.void], time: float, utc_offset: float) -> float:
     """Seconds until the longest of the mutes that cover this time ends."""
-    longest = 0.0
-    for i in range(rule["first_mute"], rule["end_mute"]):
-        longest = max(longest, _remaining(mutes[i], time, utc_offset))
-    return longest
+    if rule["first_mute"] == rule["end_mute"]:
+        return 0.0
+    return _covering(rule, mutes, time, utc_offset)[1]

@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr
 
 Direction = Literal["both", "up", "down"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Day = Literal[Weekday, "last"] | Annotated[int, Meta(ge=1, le=31)]
 Duration = float | str
 Rate = Annotated[float, Meta(ge=1e-6, le=1e6)]
 Amount = Annotated[float, Meta(ge=0)]
@@ -47,7 +48,7 @@ def _check(settings: "DetectionSettings | Override") -> None:
             ) from None
 
 
-class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """Series chosen by shell-style patterns."""
 
     key: Annotated[str, Meta(description="Pattern of the keys, such as `pump-*`.")] = "*"
@@ -79,8 +80,8 @@ class Mute(Selection, frozen=True, kw_only=True):
     ]
     end: Annotated[Any, Meta(description="Of the same sort as `start`.")]
     days: Annotated[
-        tuple[Weekday, ...],
-        Meta(description="The days on which a repeating mute starts. Empty means every day."),
+        tuple[Day, ...],
+        Meta(description="The days of the week or month on which it starts. Empty means all."),
     ] = ()
     learn: Annotated[bool, Meta(description="Whether muted readings are learned.")] = False
 

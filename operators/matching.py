@@ -1,0 +1,52 @@
+"""Which of many patterns choose a series, without trying each."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from oddwatch.operators.readings import OWNER_MARK
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def matches(name: str, pattern: str) -> bool:
+    """As in a shell, except that a name such as `tank[1]` also matches itself."""
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def matches_field(field: str | None, pattern: str) -> bool:
+    """None is the key as a whole, which only a choice of all its fields includes."""
+    if field is None or pattern == "*":
+        return pattern == "*"
+    return matches(field, pattern) or matches(field.partition(OWNER_MARK)[0], pattern)
+
+
+class Matcher:
+    """Pairs of patterns, for a key and a field. They are filed by how the key must begin."""
+
+    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
+        self._by_key: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        for place, (key, field) in enumerate(pairs):
+            self._by_key[key].append((place, field))
+        self._by_prefix: dict[str, list[str]] = defaultdict(list)
+        for key in self._by_key:
+            self._by_prefix[_WILDCARD.split(key, maxsplit=1)[0]].append(key)
+        self._lengths = sorted(set(map(len, self._by_prefix)))
+        # A key's fields are asked about in a row, and most keys have the same fields.
+        self._of_key = lru_cache(maxsize=1)(self._match_key)
+        self._of_field = lru_cache(maxsize=4096)(self._match_field)
+
+    def find(self, key: str, field: str | None) -> tuple[int, ...]:
+        """The places of the pairs that match, in order."""
+        return self._of_field(self._of_key(key), field) if self._by_key else ()
+
+    def _match_key(self, key: str) -> tuple[str, ...]:
+        prefixes = (key[:length] for length in self._lengths if length <= len(key))
+        filed = (each for prefix in prefixes for each in self._by_prefix.get(prefix, ()))
+        return tuple(pattern for pattern in filed if matches(key, pattern))
+
+    def _match_field(self, keys: tuple[str, ...], field: str | None) -> tuple[int, ...]:
+        pairs = (pair for key in keys for pair in self._by_key[key])
+        return tuple(sorted(place for place, pattern in pairs if matches_field(field, pattern)))
