@@ -4,24 +4,22 @@ import os
 import subprocess
 import sys
 
-# The step is too long to be inlined, so it keeps a name of its own in the machine code.
-SIZES = f"""
-import sys
+SIZES = """
+import re, sys
 import numpy as np
 from oddwatch.operators.engine.jit import kernel, step
 
 @step
-def long_step(record):
-    items = record["items"]
-    {"items[0] = np.sin(items[0]) + np.exp(items[1]); " * 30}
-    return len(items)
+def length(record):
+    return len(record["items"])
 
 @kernel
 def size(records):
-    return len(records[0]["items"]), long_step(records[0]), long_step(records[1])
+    return length(records[0])
 
-for n in sys.argv[1:]:
-    print(*size(np.zeros(2, [("items", "f8", (int(n),))])))
+print(*(size(np.zeros(1, [("items", "f8", (int(n),))])) for n in sys.argv[1:]))
+if not size.stats.cache_hits:
+    print(*set(re.findall(r"_ZN\\w+Record\\w+", *size.inspect_llvm().values())))
 """
 
 IMPORTS = """
@@ -59,9 +57,11 @@ def run(folder, *arguments):
 
 def test_records_compiled_by_different_processes_keep_their_own_code(tmp_path):
     (tmp_path / "program.py").write_text(SIZES)
-    for sizes in (["3"], ["5"], ["3", "5"]):
-        done = run(tmp_path, *sizes)
-        assert done.stdout.splitlines() == [f"{size} {size} {size}" for size in sizes], done.stderr
+    (three, its_names), (five, other_names) = (run(tmp_path, n).stdout.splitlines() for n in "35")
+    assert (three, five) == ("3", "5")
+    # Which of two functions with one name runs is up to the linker, so the names are checked.
+    assert "length" in its_names and set(its_names.split()).isdisjoint(other_names.split())
+    assert run(tmp_path, "3", "5").stdout == "3 5\n"
 
 
 def test_importing_changes_nothing_for_other_numba_code(tmp_path):
