@@ -1,31 +1,35 @@
 """Several worker processes under one HTTP address.
 
-The parent writes a child's orders to its standard input, and closes that to stop it, so a child
-never outlives its parent. The child answers with lines of JSON: reports, logs and its last error.
+Each child logs to the shared standard error, and sends its `Report` to the parent. It stops when
+the parent's end of its control pipe closes, so it never outlives the parent.
 """
 
 import logging
+import multiprocessing
 import os
-import subprocess
+import signal
 import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
+from multiprocessing.connection import Connection, wait
 
 import msgspec
 
 from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.monitoring.logs import start_logging
 from oddwatch.consumers.monitoring.server import Report
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.settings import DetectionSettings
 
-log = logging.getLogger("oddwatch.consumers.pool")
+log = logging.getLogger(__name__)
 
 REPORT_SECONDS = 1.0
-MUTE_SECONDS = 30.0
+UNHEARD_SECONDS = 30.0
 STOP_SECONDS = 15.0
+
+_SPAWN = multiprocessing.get_context("spawn")
 
 
 class Orders(msgspec.Struct):
@@ -33,64 +37,40 @@ class Orders(msgspec.Struct):
     reading: ReadingSettings
     detection: DetectionSettings
     identity: str
-    log_level: int
-
-
-class _Logged(msgspec.Struct, tag=True):
-    logger: str
-    level: int
-    text: str
-
-
-class _Failed(msgspec.Struct, tag=True):
-    in_settings: bool
-    text: str
-
-
-_LINES = msgspec.json.Decoder(Report | _Logged | _Failed)
 
 
 class _Child:
+    """It has pipes of its own, since a process killed amid a shared queue would jam the rest."""
+
     def __init__(self, number: int, orders: Orders) -> None:
         self.number = number
-        self.error: Exception | None = None
         self._report, self._reported_at = Report(waiting=["starting"]), time.monotonic()
-        # The child runs this very code, whatever the working folder holds.
-        paths = [str(Path(__file__).parent.parent), *filter(None, sys.path)]
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "oddwatch.consumers.pool"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
-            start_new_session=True,  # Ctrl-C is the parent's to handle
-        )
-        assert self.process.stdin is not None
-        self.stdin = self.process.stdin
-        own = msgspec.structs.replace(orders, identity=f"{orders.identity}-{number}")
-        self.stdin.write(msgspec.json.encode(own) + b"\n")
-        self.stdin.flush()
-        self.listener = threading.Thread(target=self._listen, daemon=True)
-        self.listener.start()
+        their_control, self.control = _SPAWN.Pipe(duplex=False)
+        reports, their_reports = _SPAWN.Pipe(duplex=False)
+        arguments = number, msgspec.json.encode(orders), their_control, their_reports
+        self.process = _SPAWN.Process(target=_work, args=arguments)
+        with their_control, their_reports:
+            self.process.start()
+        self._listener = threading.Thread(target=self._listen, args=[reports], daemon=True)
+        self._listener.start()
 
     def report(self) -> Report:
-        if time.monotonic() - self._reported_at > MUTE_SECONDS:
+        if time.monotonic() - self._reported_at > UNHEARD_SECONDS:
             return Report(problems=[f"worker {self.number} has stopped reporting"])
         return self._report
 
-    def _listen(self) -> None:
-        assert self.process.stdout is not None
-        with self.process.stdout as lines:
-            for line in lines:
-                if not line.endswith(b"\n"):
-                    break  # it was killed in mid-sentence
-                said = _LINES.decode(line)
-                if isinstance(said, Report):
-                    self._report, self._reported_at = said, time.monotonic()
-                elif isinstance(said, _Logged):
-                    logger = logging.getLogger(said.logger)
-                    logger.log(said.level, "Worker %d: %s", self.number, said.text)
-                else:
-                    self.error = (SettingsError if said.in_settings else Failure)(said.text)
+    def error(self) -> Exception:
+        """Why it ended by itself, from its last report."""
+        self._listener.join()
+        status = self.process.exitcode
+        kind = SettingsError if status == SettingsError.exit_status else Failure
+        return kind(" ".join(self._report.problems) or f"Worker {self.number} ended ({status}).")
+
+    def _listen(self, reports: Connection) -> None:
+        with reports, suppress(EOFError, OSError):
+            while True:
+                self._report = msgspec.msgpack.decode(reports.recv_bytes(), type=Report)
+                self._reported_at = time.monotonic()
 
 
 class Pool:
@@ -102,74 +82,60 @@ class Pool:
 
     def run(self, orders: Orders, stop: threading.Event) -> None:
         """A child that is killed is replaced. One that fails stops them all."""
+        # Or a file in the working folder could stand in for a module of Python's in a child.
+        os.environ["PYTHONSAFEPATH"] = "1"
         try:
             for number in range(orders.worker.workers):
                 self._children.append(_Child(number, orders))
             while not stop.is_set():
+                wait([child.process.sentinel for child in self._children], 0.2)
                 for child in self._children:
-                    status = child.process.poll()
+                    status = child.process.exitcode
                     if status is None or stop.is_set():
                         continue
-                    child.listener.join()
                     if status >= 0:
-                        raise child.error or Failure(f"Worker {child.number} ended ({status}).")
+                        raise child.error()
                     log.error("Worker %d got signal %d. Starting another.", child.number, -status)
                     self._children[child.number] = _Child(child.number, orders)
-                time.sleep(0.2)
         finally:
             self._stop()
 
     def _stop(self) -> None:
         for child in self._children:
-            with suppress(BrokenPipeError):
-                child.stdin.close()
+            child.control.close()
         deadline = time.monotonic() + STOP_SECONDS
         for child in self._children:
-            try:
-                child.process.wait(max(deadline - time.monotonic(), 0))
-            except subprocess.TimeoutExpired:
-                child.process.kill()
-                child.process.wait()
+            child.process.join(max(deadline - time.monotonic(), 0))
+            child.process.kill()
+            child.process.join()
 
 
-def _say(line: Report | _Logged | _Failed) -> None:
-    with suppress(BrokenPipeError):
-        sys.stdout.buffer.write(msgspec.json.encode(line) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-class _ToParent(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        _say(_Logged(record.name, record.levelno, self.format(record)))
-
-
-def _work_as_child() -> int:
+def _work(number: int, packed_orders: bytes, control: Connection, reports: Connection) -> None:
+    """The life of a child."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     from oddwatch.consumers.process import Process
 
-    orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
-    logging.basicConfig(format="%(message)s", handlers=[_ToParent()])
-    logging.captureWarnings(True)
-    logging.getLogger("oddwatch.consumers").setLevel(orders.log_level)
-    stop = threading.Event()
+    orders = msgspec.json.decode(packed_orders, type=Orders)
+    start_logging(orders.worker, f"Worker {number}: ")
+    stop, sending = threading.Event(), threading.Lock()
 
-    def await_stop() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        stop.set()
+    def send(report: Report) -> None:
+        with suppress(BrokenPipeError):
+            reports.send_bytes(msgspec.msgpack.encode(report))
 
     def keep_reporting() -> None:
-        while not stop.wait(REPORT_SECONDS):
-            _say(process.report())
+        while not control.poll(REPORT_SECONDS):
+            with sending:
+                send(process.report())
+        stop.set()
 
     try:
         process = Process(orders.worker, orders.reading, orders.detection)
-        for work in (await_stop, keep_reporting):
-            threading.Thread(target=work, daemon=True).start()
-        process.run(orders.identity, stop)
-    except (Failure, SettingsError) as error:
-        _say(_Failed(isinstance(error, SettingsError), str(error)))
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(_work_as_child())
+        threading.Thread(target=keep_reporting, daemon=True).start()
+        process.run(f"{orders.identity}-{number}", stop)
+    except Exception as error:
+        if not isinstance(error, Failure | SettingsError):
+            log.critical("Unexpected error", exc_info=True)
+        sending.acquire()  # for good, so that this report is the last
+        send(Report(problems=[str(error)]))
+        sys.exit(getattr(error, "exit_status", 1))

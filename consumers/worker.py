@@ -24,8 +24,7 @@ def run_worker(
     if worker.workers > 1:
         pool = Pool()
         with serve(worker, pool.reports) as address:
-            identity, level = _introduce(worker, address), log.getEffectiveLevel()
-            pool.run(Orders(worker, reading, detection, identity, level), stop)
+            pool.run(Orders(worker, reading, detection, _introduce(worker, address)), stop)
     else:
         # Imported here because a pool's parent has no use for numba and its memory.
         from oddwatch.consumers.process import Process

@@ -37,8 +37,8 @@ def run(
     from oddwatch.settings import load_settings
 
     settings = load_settings(**flags)
+    from oddwatch.consumers.monitoring.logs import start_logging
     from oddwatch.consumers.worker import run_worker
-    from oddwatch.logs import start_logging
 
     start_logging(settings.worker)
     try:

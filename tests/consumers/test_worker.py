@@ -211,13 +211,26 @@ def test_several_processes_share_one_address_and_one_that_is_killed_is_replaced(
     site.send(records[:7000])
     wait_for(lambda: worker.metric("readings_total") == 14_000)
     parent = psutil.Process(worker.process.pid)
-    parent.children()[0].kill()
+
+    def working():  # multiprocessing also starts a helper, which has no threads
+        return [child for child in parent.children() if child.num_threads() > 1]
+
+    working()[0].kill()
     site.send(records[7000:])
     assert_equals_replay(site, records)
-    children = parent.children()
+    children = working()
     assert len(children) == 2 and "Starting another" in worker.log
+    assert "Worker 1: " in worker.log
     worker.stop()
     assert not any(child.is_running() for child in children)
+
+
+def test_no_process_outlives_a_parent_that_is_killed(site):
+    worker = site.start(workers=2).ready()
+    children = psutil.Process(worker.process.pid).children()
+    worker.kill()
+    _, alive = psutil.wait_procs(children, 60)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def assert_fails_briefly(worker, cause):

@@ -11,7 +11,7 @@ KEY = "a\nerror forged \x1b[2J\x9b"
 PROGRAM = f"""
 import logging, sys
 from oddwatch.consumers.settings import WorkerSettings
-from oddwatch.logs import start_logging
+from oddwatch.consumers.monitoring.logs import start_logging
 
 start_logging(WorkerSettings(log_format=sys.argv[1], log_level="debug"))
 logging.getLogger("httpx").info("a library's chatter")

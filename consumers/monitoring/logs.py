@@ -12,8 +12,8 @@ from oddwatch.consumers.text import printable
 class _Lines(logging.Formatter):
     """Neither form lets a key start a line of its own, or drive a terminal."""
 
-    def __init__(self, as_json: bool) -> None:
-        super().__init__()
+    def __init__(self, as_json: bool, prefix: str) -> None:
+        super().__init__(prefix + "%(message)s")
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
@@ -26,11 +26,11 @@ class _Lines(logging.Formatter):
         return f"{time} {level:<7} {printable(message)}"
 
 
-def start_logging(worker: WorkerSettings) -> None:
+def start_logging(worker: WorkerSettings, prefix: str = "") -> None:
     """Libraries are heard from warnings up. Below that they are many, and may quote secrets."""
     as_json = worker.log_format == "json"
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines(as_json))
+    handler.setFormatter(_Lines(as_json, prefix))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("oddwatch.consumers").setLevel(worker.log_level.upper())
