@@ -19,8 +19,10 @@ print(consumers.OWNER, operators.OWNER, oddwatch.__file__, Detector.__module__, 
 
 
 def build(source, target, folder):
-    command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", folder / "dist"]
-    built = subprocess.check_output(command, cwd=source, text=True).strip()
+    output = folder / f"{target}-archive"
+    command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", output]
+    subprocess.run(command, cwd=source, check=True)
+    (built,) = output.iterdir()
     shutil.unpack_archive(built, folder / target, "zip" if target == "wheel" else None)
     return folder / target
 
