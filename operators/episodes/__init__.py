@@ -1,0 +1,1 @@
+"""Incidents gathered into episodes: first those of one key, then storms across the fleet."""

@@ -1,0 +1,24 @@
+"""What must hold of any run of episode events."""
+
+SEVERITIES = ["info", "warning", "critical"]
+
+
+def check_episodes(events, incident_ids=None):
+    """Each opens once, only grows, and closes once. Given all incidents, each ends in one."""
+    latest = {}
+    for event in events:
+        before = latest.get(event["id"])
+        assert (event["status"] == "open") == (before is None), event
+        assert before is None or before["status"] != "closed", event
+        if event["status"] == "updated":
+            assert SEVERITIES.index(event["severity"]) > SEVERITIES.index(before["severity"]) or any(
+                event[size] >= 2 * before[size] for size in ("key_count", "incident_count")
+            ), event
+        latest[event["id"]] = event
+    assert all(e["merged_into"] in latest for e in latest.values() if "merged_into" in e)
+    if incident_ids is not None:
+        assert all(event["status"] == "closed" for event in latest.values())
+        final = [event for event in latest.values() if "merged_into" not in event]
+        assert sum(event["incident_count"] for event in final) == len(incident_ids)
+        listed = [incident["id"] for event in final for incident in event["incidents"]]
+        assert len(listed) == len(set(listed)) and set(listed) <= set(incident_ids)
