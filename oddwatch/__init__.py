@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oddwatch.operators.detector import Detector as Detector
+    from oddwatch.operators.episodes.stream import Episodes as Episodes
     from oddwatch.operators.lrkde.estimator import LRKDE as LRKDE
     from oddwatch.operators.settings import DetectionSettings as DetectionSettings
     from oddwatch.operators.tracds.dissimilarity import rank_unlike as rank_unlike
@@ -20,6 +21,7 @@ if not os.path.isdir(os.path.join(__path__[0], "operators")):
 _MODULES = {
     "DetectionSettings": "oddwatch.operators.settings",
     "Detector": "oddwatch.operators.detector",
+    "Episodes": "oddwatch.operators.episodes.stream",
     "TRACDS": "oddwatch.operators.tracds.model",
     "TransitionChain": "oddwatch.operators.tracds.labelled",
     "rank_unlike": "oddwatch.operators.tracds.dissimilarity",

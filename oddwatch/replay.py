@@ -10,6 +10,7 @@ from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import Source
 from oddwatch.operators.detector import Detector
+from oddwatch.operators.episodes.stream import Episodes
 from oddwatch.report import page
 from oddwatch.report.record import Record
 from oddwatch.settings import Settings
@@ -17,7 +18,12 @@ from oddwatch.terminal import counted, print_json, say, show_status
 
 
 def replay_files(
-    sources: Sequence[Source], settings: Settings, folder: Path | None, report: Path | None = None
+    sources: Sequence[Source],
+    settings: Settings,
+    folder: Path | None,
+    report: Path | None = None,
+    *,
+    episodes: bool = False,
 ) -> None:
     """Writes scores to `folder` and a page to `report`, where they are given."""
     if folder:
@@ -25,12 +31,13 @@ def replay_files(
     if report:
         page.check_target(report, sources)
     show_status("Loading the detector. The first start compiles it, which takes a while.")
-    replay = _Replay(settings, folder, Record() if report else None)
+    replay = _Replay(settings, folder, Record() if report else None, episodes, len(sources))
     failure = None
     try:
         for_each_file(sources, settings, replay.replay)
     except Failure as error:
         failure = error  # what could be read is still worth a report
+    replay.flush(replay.shared)
     if report and replay.record and replay.record.readings:
         show_status("Writing the report.")
         replay.record.close_all()
@@ -47,29 +54,48 @@ class _Replay:
     so that the dates in another file cannot make it look silent.
     """
 
-    def __init__(self, settings: Settings, folder: Path | None, record: Record | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        folder: Path | None,
+        record: Record | None,
+        prints_episodes: bool,
+        files: int,
+    ) -> None:
         self.record = record
         self._settings = settings
         self._folder = folder
-        self._shared = self._new_detector()
+        self._prints_episodes = prints_episodes
+        self._files = files
+        self.shared = self._new_episodes(0)
 
-    def _new_detector(self) -> Detector:
-        return Detector(self._settings.detection, max_series=self._settings.worker.max_series)
+    def _new_episodes(self, other_keys: int) -> Episodes:
+        detector = Detector(self._settings.detection, max_series=self._settings.worker.max_series)
+        return Episodes(detector, other_keys=other_keys)
+
+    def flush(self, episodes: Episodes) -> None:
+        if self._prints_episodes:
+            print_json(episodes.flush())
 
     def replay(self, reader: FileReader, batches: Iterator[Batch]) -> str:
-        detector, file = None, None
+        episodes, detector, file = self.shared, None, None
         incidents = late = 0
         with ExitStack() as stack:
             for batch in batches:
                 if detector is None and len(batch.readings):
                     alone = set(batch.readings.keys) == {reader.source.key}
-                    detector = self._new_detector() if alone else self._shared
+                    if alone:
+                        episodes = self._new_episodes(self._files - 1)
+                        stack.callback(self.flush, episodes)
+                    detector = episodes.detector
                     if alone and self.record:
                         stack.callback(self.record.close, detector)
-                results = (detector or self._shared).process(
+                results = episodes.detector.process(
                     batch.readings, scores=bool(self._folder or self.record)
                 )
-                print_json(results.events)
+                marks = episodes.take(batch.readings, results)
+                gathered = episodes.collect()
+                print_json(gathered if self._prints_episodes else results.events)
                 if self.record and detector:
                     self.record.add(detector, batch.readings, results)
                 incidents += sum(event["status"] == "open" for event in results.events)
@@ -78,5 +104,5 @@ class _Replay:
                     reader.reject(int(batch.sources[row]), "refused", reason)
                 if self._folder:
                     file = file or stack.enter_context(scores.create(self._folder, reader.source))
-                    scores.write(file, batch, results.score, results.alert, results.in_incident)
+                    scores.write(file, batch, results, marks)
         return counted(incidents, "incident") + (f", {late:,} out of order" if late else "")

@@ -101,10 +101,20 @@ class Mute(Selection, frozen=True, kw_only=True):
             raise ValueError("a mute's time of day takes no offset: it is read in cycle_time_zone")
 
 
+class Group(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Keys that belong together. Several entries may share a name."""
+
+    name: Annotated[str, Meta(min_length=1, max_length=256, description="Used in titles.")]
+    key: Annotated[str, Meta(description="Pattern of the keys, such as `line-3/*`.")]
+
+
 class DetectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     false_alarms_per_month: Annotated[
         Rate, Meta(description="Sensitivity: the false incidents a month allowed for each series.")
     ] = 1.0
+    false_pages_per_month: Annotated[
+        Rate, Meta(description="The false `critical` episodes a month allowed for all keys.")
+    ] = 3.0
     min_deviation: Annotated[
         Amount,
         Meta(description="A reading nearer than this to its expected value is never an outlier."),
@@ -138,6 +148,7 @@ class DetectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields
         tuple[Override, ...], Meta(description="Other settings for some keys and fields.")
     ] = ()
     mutes: Annotated[tuple[Mute, ...], Meta(description="Periods without incidents.")] = ()
+    groups: Annotated[tuple[Group, ...], Meta(description="Keys that fail together.")] = ()
 
     def __post_init__(self) -> None:
         _check(self)

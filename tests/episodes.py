@@ -11,9 +11,11 @@ def check_episodes(events, incident_ids=None):
         assert (event["status"] == "open") == (before is None), event
         assert before is None or before["status"] != "closed", event
         if event["status"] == "updated":
-            assert SEVERITIES.index(event["severity"]) > SEVERITIES.index(before["severity"]) or any(
-                event[size] >= 2 * before[size] for size in ("key_count", "incident_count")
-            ), event
+            assert SEVERITIES.index(event["severity"]) > SEVERITIES.index(
+                before["severity"]
+            ) or any(event[size] >= 2 * before[size] for size in ("key_count", "incident_count")), (
+                event
+            )
         latest[event["id"]] = event
     assert all(e["merged_into"] in latest for e in latest.values() if "merged_into" in e)
     if incident_ids is not None:

@@ -16,6 +16,9 @@ def replay(
         Path | None,
         Option(metavar="FILE.html", help="Write a page of the series, incidents and models."),
     ] = None,
+    episodes: Annotated[
+        bool, Option("--episodes", help="Print episodes in place of incidents.")
+    ] = False,
     key: options.Key = None,
     time: options.Time = None,
     fields: options.Fields = None,
@@ -32,4 +35,4 @@ def replay(
     sources = find_sources(files)
     from oddwatch.replay import replay_files
 
-    replay_files(sources, settings, scores, report)
+    replay_files(sources, settings, scores, report, episodes=episodes)

@@ -14,6 +14,7 @@ import pyarrow.csv
 from oddwatch.consumers.errors import SettingsError
 from oddwatch.files.reader import Batch
 from oddwatch.files.source import Source
+from oddwatch.operators.detector import Results
 
 
 def check_folder(folder: Path, sources: Sequence[Source]) -> None:
@@ -50,22 +51,21 @@ def create(folder: Path, source: Source) -> Iterator[ScoreFile]:
     target = folder / source.name
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("wb") as file, TemporaryFile() as spool:
-        file.write(b"score,alert,in_incident\n")
+        file.write(b"score,alert,in_incident,episode\n")
         yield ScoreFile(file, spool)
 
 
-def write(
-    file: ScoreFile, batch: Batch, score: np.ndarray, alert: np.ndarray, in_incident: np.ndarray
-) -> None:
+def write(file: ScoreFile, batch: Batch, results: Results, episode: np.ndarray) -> None:
     """Takes a value for each row of the batch's readings.
 
     Rejected rows get zeros, and a line that holds a batch gets the highest of its items.
     """
     columns = {}
     for name, values, kind in (
-        ("score", score, np.float64),
-        ("alert", alert, np.int8),
-        ("in_incident", in_incident, np.int8),
+        ("score", results.score, np.float64),
+        ("alert", results.alert, np.int8),
+        ("in_incident", results.in_incident, np.int8),
+        ("episode", episode, np.int8),
     ):
         columns[name] = np.zeros(batch.size, kind)
         columns[name][batch.sources] = values

@@ -4,9 +4,9 @@ import hashlib
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from oddwatch.operators.episodes import storms
 from oddwatch.operators.episodes.keys import KeyEpisode, Told, is_silence
@@ -30,6 +30,12 @@ HOLD_SECONDS = 8.0
 MAX_HOLD_SECONDS = 300.0
 
 Kept: TypeAlias = KeyEpisode | Storm | Census
+
+
+class OpenEpisode(NamedTuple):
+    id: str
+    key: str | None  # None for a storm
+    told: Told
 
 
 @dataclass(slots=True)
@@ -104,6 +110,11 @@ class Gatherer:
         events, self._events = self._events, []
         return events
 
+    def open_episodes(self) -> Iterator[OpenEpisode]:
+        for name, kept in self.kept.items():
+            if not isinstance(kept, Census) and kept.told is not None:
+                yield OpenEpisode(name, getattr(kept, "key", None), kept.told)
+
     def _keep(self, kept: Kept) -> None:
         name = f"shard {kept.shard}" if isinstance(kept, Census) else kept.id
         before = self.kept.get(name)
@@ -123,8 +134,11 @@ class Gatherer:
             self._of_key.setdefault(kept.key, []).append(kept)
         if kept.incident_count and not (kept.open or kept.is_over):
             self._quiet[name] = kept
-        if kept.storm is not None:
+        if kept.storm in self._storms:
             self._enlist(kept, kept.storm)
+        elif kept.storm is not None:  # its storm's record was damaged
+            kept.storm = None
+            self._look_at(kept, kept.seen_at)
 
     def _recount(self, shard: Census, before: Census) -> None:
         groups = Counter(self.fleet.groups) + Counter(shard.groups) - Counter(before.groups)

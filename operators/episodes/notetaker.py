@@ -4,7 +4,6 @@ import math
 from bisect import bisect_right, insort
 from collections import Counter
 from datetime import datetime
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from oddwatch.operators.episodes.notes import (
     Rose,
     State,
 )
+from oddwatch.operators.matching import Matcher
 
 if TYPE_CHECKING:
     from oddwatch.operators.detector import Detector, Results, Rise
@@ -39,6 +39,7 @@ class Notetaker:
     def __init__(self, detector: "Detector", shard: int = 0) -> None:
         self._detector = detector
         self._shard = shard
+        self._matched: tuple[object, Matcher, Matcher] | None = None
         self._counted: tuple[int, object] = (-1, None)  # the series and the settings then
         # By slot: the times at which quiet spells end, and the first of them.
         self._spells: dict[int, list[float]] = {}
@@ -82,7 +83,10 @@ class Notetaker:
     def census(self) -> Census | None:
         """None while the last one still holds."""
         detector, (series, settings) = self._detector, self._counted
-        if settings is detector.settings and abs(detector.series_count - series) <= RECOUNT * series:
+        if (
+            settings is detector.settings
+            and abs(detector.series_count - series) <= RECOUNT * series
+        ):
             return None
         self._counted = detector.series_count, detector.settings
         keys = detector.keys()
@@ -101,27 +105,34 @@ class Notetaker:
         is_stricter = rise.per_month * STRICTER <= allowed
         return Rose(rise.key, round(1000 * rise.time) / 1000, keys if is_stricter else 0.0)
 
+    def _matchers(self) -> tuple[Matcher, Matcher]:
+        """Of the overrides, and of the groups."""
+        settings = self._detector.settings
+        if self._matched is None or self._matched[0] is not settings:
+            overrides = Matcher((each.key, each.field) for each in settings.overrides)
+            groups = Matcher((each.key, "*") for each in settings.groups)
+            self._matched = settings, overrides, groups
+        return self._matched[1:]
+
     def _false_alarms(self, key: str) -> float:
         """An override for some fields counts only where such a field is the whole key."""
         settings = self._detector.settings
-        for override in reversed(settings.overrides):
-            if override.false_alarms_per_month and fnmatchcase(key, override.key):
-                fields = self._detector.fields(key) if key in self._detector else []
-                is_whole = len(fields) == 1 and fnmatchcase(fields[0], override.field)
-                if is_whole or override.field == "*":
-                    return override.false_alarms_per_month
-        return settings.false_alarms_per_month
+        fields = self._detector.given_fields(key) if key in self._detector else []
+        places = self._matchers()[0].find(key, fields[0] if len(fields) == 1 else None)
+        rates = (settings.overrides[place].false_alarms_per_month for place in reversed(places))
+        return next(filter(None, rates), settings.false_alarms_per_month)
 
     def _groups(self, key: str) -> list[str]:
         groups = self._detector.settings.groups
-        return list(dict.fromkeys(each.name for each in groups if fnmatchcase(key, each.key)))
+        return list(dict.fromkeys(groups[at].name for at in self._matchers()[1].find(key, None)))
 
     def _cadence(self, key: str) -> float:
         detector = self._detector
         if key not in detector:
             return 0.0
         clocks = detector._table.keys.records["silence"]["clock"]
-        return float(clocks["cadence"][detector.slot(key)])
+        # Rounded, since it is as of the batch's end, and batches should change nothing.
+        return float(f"{clocks['cadence'][detector.slot(key)]:.2g}")
 
     def _watch(self, key: str, end: float) -> None:
         if key not in self._detector:

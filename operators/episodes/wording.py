@@ -1,7 +1,7 @@
 """Episodes as the objects that users receive, with a title that a person can act on."""
 
 import heapq
-import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -19,6 +19,7 @@ MAX_KEYS, MAX_FIELDS = 50, 20  # listed
 MAX_BYTES = 48_000  # well within the smallest record that a topic may be limited to
 TITLE_FIELDS = 3
 MOST = 0.9  # of a storm's keys, for its title to name what they share
+_WORD_END = re.compile(r"[\W_]+|[^\W\d](?=\d)")
 
 # What is said of one field, and of several.
 _PHRASES = {
@@ -131,10 +132,7 @@ def _place(members: Collection[KeyEpisode], keys: set[str]) -> str:
     for name, count in Counter(name for each in members for name in each.groups).most_common(1):
         if count >= MOST * len(members):
             return name
-    names = sorted(keys)
-    spare = int((1 - MOST) * len(names))
-    prefixes = (
-        os.path.commonprefix([names[first], names[first - spare - 1]]) for first in range(spare + 1)
-    )
-    prefix = os.path.commonprefix(names) or max(prefixes, key=len)
-    return f"{prefix}*" if (prefix := prefix.rstrip("0123456789")) else ""
+    counts = Counter(key[: end.end()] for key in keys for end in _WORD_END.finditer(key[:100]))
+    shared = [(count, len(prefix), prefix) for prefix, count in counts.items()]
+    count, _, prefix = max(shared, default=(0, 0, ""))
+    return f"{prefix}*" if count >= MOST * len(keys) else ""

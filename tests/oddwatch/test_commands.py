@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from oddwatch import Detector
+from oddwatch import Detector, Episodes
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.tail import read_events
@@ -48,6 +48,13 @@ def test_replay_gives_the_detectors_events_from_a_pipe():
     assert "1,000 rows" in summary
 
 
+def test_replay_prints_the_librarys_episodes():
+    output, _ = oddwatch("replay", "-", "--episodes", stdin=series_csv().encode())
+    episodes = Episodes()
+    assert events_in(output) == episodes.update("stdin", TIMES, VALUES) + episodes.flush()
+    assert "stdin: value is high" in [event["title"] for event in events_in(output)]
+
+
 def test_scores_have_a_row_for_each_row_of_the_input(tmp_path):
     lines = series_csv().splitlines(keepends=True)
     lines[500:500] = ["soon,20\n", "1,2,3\n", ",\n"]
@@ -55,10 +62,10 @@ def test_scores_have_a_row_for_each_row_of_the_input(tmp_path):
     _, summary = oddwatch("replay", tmp_path / "a.csv.gz", "--scores", tmp_path / "out")
     rows = list(csv.DictReader((tmp_path / "out/a.csv").read_text().splitlines()))
     assert len(rows) == 1003
-    assert rows[499:502] == [{"score": "0", "alert": "0", "in_incident": "0"}] * 3
+    assert rows[499:502] == [{"score": "0", "alert": "0", "in_incident": "0", "episode": "0"}] * 3
     spike = rows[SPIKE + 3]
     assert spike is max(rows[: SPIKE + 4], key=lambda row: float(row["score"]))
-    assert spike["alert"] == spike["in_incident"] == "1"
+    assert spike["alert"] == spike["in_incident"] == spike["episode"] == "1"
     assert "Rejected row 500: 'soon'" in summary
 
 

@@ -33,7 +33,9 @@ def test_batches_change_nothing_and_each_incident_ends_in_one_episode(size):
         episodes, events = Episodes(), []
         for cut in (slice(first, first + size) for first in range(0, len(keys), size)):
             events += episodes.update(keys[cut], at[cut], {f: v[cut] for f, v in values.items()})
-        return events + [event for key in "abc" for event in episodes.forget(key)] + episodes.flush()
+        return (
+            events + [event for key in "abc" for event in episodes.forget(key)] + episodes.flush()
+        )
 
     incidents = Detector().update(keys, at, values)
     events = run(size)
