@@ -18,7 +18,11 @@ COMMANDS = (
     "produce",
     "tail",
     "inspect",
+    "mute",
+    "unmute",
     "reset",
+    "export",
+    "import_",
     "check",
     "simulate",
 )
@@ -33,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in COMMANDS:
-    app.command()(getattr(import_module(f"oddwatch.commands.{_name}"), _name))
+    app.command(_name.rstrip("_"))(getattr(import_module(f"oddwatch.commands.{_name}"), _name))
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,14 +2,16 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from rich.cells import cell_len
 
 from oddwatch.consumers.text import printable
 
 BARS = "▁▂▃▄▅▆▇█"
+COLUMN_WIDTH = 48  # fits a UUID and a prefix; a longer name juts out, and moves no other row
 
 
 def say(text: str) -> None:
@@ -42,6 +44,18 @@ def print_json(events: Iterable[Mapping[str, Any]]) -> None:
         lines = lines.decode().translate(escapes).encode()
     sys.stdout.buffer.write(lines)
     sys.stdout.buffer.flush()
+
+
+def print_columns(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A line for each row, never wrapped or cut, which suits `grep` and any number of keys."""
+    lines = [headings, *([printable(cell) for cell in row] for row in rows)]
+    widths = [
+        max(width for width in map(cell_len, column) if width <= COLUMN_WIDTH)
+        for column in zip(*lines, strict=True)
+    ]
+    for line in lines:
+        cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip())
 
 
 def describe(event: Mapping[str, Any]) -> str:

@@ -57,6 +57,7 @@ class Recovery:
         _check(floor, position, extent[1], worker, layout)
         self.start, self.end = max(floor.offset, extent[0]), max(position, extent[0])
         self._lost_records = self.start - floor.offset
+        self._shard.steering.restore(saved, self.start)
         self._heard: set[str] = set()
         self._damaged: dict[str, int] = {}  # and how many parts each has
         self._changes = floor.changes[::-1]

@@ -17,8 +17,9 @@ from oddwatch.consumers.detect.schedule import (
     TICK_WORK,
     Schedule,
 )
+from oddwatch.consumers.detect.steering import Steering
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.records.blocks import Block, Tick, join_blocks, read_entry
+from oddwatch.consumers.records.blocks import Block, Reset, Tick, join_blocks, read_entry
 from oddwatch.consumers.records.clock import Clock
 from oddwatch.consumers.records.envelope import Damaged, seal
 from oddwatch.consumers.records.layout import Layout
@@ -27,7 +28,7 @@ from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import Detector, Results
 from oddwatch.operators.readings import Readings
-from oddwatch.operators.settings import DetectionSettings
+from oddwatch.operators.settings import DetectionSettings, Mute
 
 EXPIRY_CHECK_SECONDS = 60.0
 
@@ -54,6 +55,8 @@ class Shard:
         self.outbox = Outbox(layout.record_bytes)
         # For the metrics alone: `closed` events, each after the monotonic time at which it came.
         self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
+        self.steering = Steering(self)
+        self.settings = floor.settings
         self._worker = worker
         self._waiting_list = WaitingList(self.detector)
         self._changes: list[tuple[int, bytes]] = []
@@ -77,8 +80,12 @@ class Shard:
                 entry = read_entry(sealed)
             except Damaged as error:
                 reason = f"a record of the routed topic is damaged: {error}"
-                self.outbox.dead_letter(None, sealed, self._origin(offset), "damaged", reason)
+                self.outbox.dead_letter(None, sealed, self.origin(offset), "damaged", reason)
                 continue
+            if self.steering.ends_a_mute(entry):
+                self._process(run, now, replayed_keys, neighbours)
+                run = []
+                self.steering.end_mutes(entry, offset, now)
             if isinstance(entry, Block):
                 run.append((offset, self.clock, entry))
             elif isinstance(entry, Tick) and replayed_keys is not None:
@@ -89,20 +96,43 @@ class Shard:
                 run = []
                 if isinstance(entry, Tick):
                     self._tick(entry)
+                elif isinstance(entry, Reset):
+                    self.forget(entry.key, "reset")
                 else:
-                    self._forget(entry.key, "reset")
+                    self.steering.obey(entry, offset, now, is_replay=replayed_keys is not None)
         self._process(run, now, replayed_keys, neighbours)
+        self.steering.write_receipts()
         self.position = end
 
     def configure(self, settings: bytes, now: float) -> None:
         """Use these settings from here on. Replay will switch at the same offset."""
-        self.detector.tick(self.clock.seconds)  # in a replay, keys just loaded may be owed this
-        self.detector.configure(_settings(settings))
-        self._emit(self.detector.tick(self.clock.seconds))
+        self.settings = settings
         self._changes.append((self.position, settings))
-        keys = self.detector.keys()
+        self.apply_mutes(self.detector.keys(), now)
+
+    def apply_mutes(self, keys: list[str], now: float) -> None:
+        """The mutes in force have changed for these keys."""
+        settings = _settings(self.settings)
+        start, end = "0001-01-02T00:00Z", "9999-01-01T00:00Z"
+        mutes = [
+            Mute(key=m.key, field=m.field, start=start, end=end)
+            for m in self.steering.mutes.in_force()
+        ]
+        self.detector.tick(self.clock.seconds)  # in a replay, keys just loaded may be owed this
+        self.detector.configure(msgspec.structs.replace(settings, mutes=(*settings.mutes, *mutes)))
+        self._emit(self.detector.tick(self.clock.seconds))
         slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
         self.schedule.touch(slots, self.position, self.clock, now)
+
+    def score(self, block: Block, now: float) -> None:
+        """Take readings that came with a command. The caller saves their keys."""
+        self._process([(self.position, self.clock, block)], now, None, ())
+
+    def save_now(self, key: str, now: float) -> None:
+        self._emit(self.detector.tick(self.clock.seconds))
+        slot = self.detector.slot(key)
+        self.schedule.touch(np.array([slot]), self.position, self.clock, now)
+        self._save(slot)
 
     def save_due(self) -> None:
         while self.schedule.should_save(self.detector.series_count) and self._can_save():
@@ -137,8 +167,9 @@ class Shard:
 
     def checkpoint(self) -> None:
         """Close the outbox with the position, and with the floor if that has changed."""
-        self._write_state(snapshots.POSITION, seal(self.position))
+        self.write_state(snapshots.POSITION, seal(self.position))
         offset, clock = self.schedule.floor() or (self.position, self.clock)
+        self.steering.checkpoint(offset, clock.seconds)
         settings = self.floor.settings
         while self._changes and self._changes[0][0] < offset:
             _, settings = self._changes.pop(0)
@@ -147,11 +178,11 @@ class Shard:
         )
         if floor != self.floor or not self._floor_is_written:
             self.floor, self._floor_is_written = floor, True
-            self._write_state(snapshots.FLOOR, seal(floor))
+            self.write_state(snapshots.FLOOR, seal(floor))
 
     def erase(self, key: str, parts: Iterable[int]) -> None:
         for part in parts:
-            self._write_state(snapshots.part_key(key, part), None)
+            self.write_state(snapshots.part_key(key, part), None)
 
     def _process(
         self,
@@ -167,6 +198,9 @@ class Shard:
         arrivals = np.repeat([each.seconds for each in clocks], [len(each.keys) for each in blocks])
         work = BLOCK_WORK * len(run) + ROW_WORK * len(readings)
         work += READING_WORK * len(readings.values)
+        if (new := self.steering.imports.new_rows(readings, arrivals)) is not None:
+            given, readings, arrivals = len(readings.values), readings.take(new), arrivals[new]
+            self.outbox.counts["readings_skipped",] += given - len(readings.values)
         if replayed_keys is not None:
             self.detector.max_series = sys.maxsize
             heard = np.fromiter(map(replayed_keys.__contains__, readings.keys), bool)
@@ -194,7 +228,7 @@ class Shard:
         for shard in (self, *neighbours):
             for key in shard.detector.lone_keys() if freed < series else ():
                 size = len(shard.detector.fields(key))
-                shard._forget(key, "displaced")
+                shard.forget(key, "displaced")
                 self.detector.max_series += size * (shard is not self)
                 if (freed := freed + size) >= series:
                     break
@@ -222,7 +256,7 @@ class Shard:
             values = dict(zip(names, readings.values[cells].tolist(), strict=True))
             key = readings.keys[row]
             letter = _json({"key": key, "time": float(readings.times[row]), "values": values})
-            origin = self._origin(run[place][0])
+            origin = self.origin(run[place][0])
             self.outbox.dead_letter(key.encode(), letter, origin, "no_room", reason)
             self.outbox.counts["readings",] -= len(values)
 
@@ -240,9 +274,9 @@ class Shard:
         every = min(EXPIRY_CHECK_SECONDS, lifetime / 10)
         if seconds // every != before // every:
             for key in self.detector.idle_keys(seconds - lifetime):
-                self._forget(key, "expired")
+                self.forget(key, "expired")
 
-    def _forget(self, key: str, cause: str) -> None:
+    def forget(self, key: str, cause: str) -> None:
         if key not in self.detector:
             return
         slot = self.detector.slot(key)
@@ -250,6 +284,7 @@ class Shard:
             self.outbox.records.append(Output("densities", _json((key, field)), None))
         self.erase(key, range(self.schedule.stored(slot, [])))
         self.schedule.drop(slot)
+        self.steering.imports.forget(key)
         self._emit(self.detector.forget(key))
         self.outbox.counts["keys_forgotten", cause] += 1
 
@@ -267,11 +302,11 @@ class Shard:
         key = self.detector.key_at(slot)
         parts = snapshots.split(snapshot, self.outbox.record_bytes)
         for number, part in enumerate(parts):
-            self._write_state(snapshots.part_key(key, number), part)
+            self.write_state(snapshots.part_key(key, number), part)
             self.outbox.counts["snapshot_bytes",] += len(part)
         self.erase(key, range(len(parts), self.schedule.stored(slot, list(map(len, parts)))))
 
-    def _write_state(self, key: bytes, value: bytes | None) -> None:
+    def write_state(self, key: bytes, value: bytes | None) -> None:
         self.outbox.records.append(Output("state", key, value, self.number))
 
     def _emit(self, events: list[dict]) -> None:
@@ -282,7 +317,7 @@ class Shard:
             elif event["status"] == "closed":
                 self.closed_lately.append((time.monotonic(), event))
 
-    def _origin(self, offset: int) -> tuple[str, int, int]:
+    def origin(self, offset: int) -> tuple[str, int, int]:
         return self._worker.topic("routed"), self.number, offset
 
 

@@ -40,6 +40,7 @@ _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "records_rejected": ("Dead letters written.", {"reason": _REASONS}),
     "readings": ("Readings scored.", {}),
     "late_readings": ("Readings older than the latest of their series.", {}),
+    "readings_skipped": ("Readings that an imported model had already learned.", {}),
     "incidents": ("Incidents opened.", {"kind": _KINDS}),
     "summaries": ("Density summaries published.", {}),
     "snapshots": ("Snapshots of a key written.", {}),

@@ -1,4 +1,4 @@
-"""The records of the routed topic: blocks of readings, ticks and resets."""
+"""The records of the routed topic: blocks of readings, ticks, resets and commands."""
 
 import zlib
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from oddwatch.consumers.records.commands import Command
 from oddwatch.consumers.records.envelope import unseal
 from oddwatch.consumers.records.outputs import Partition
 from oddwatch.operators.readings import Readings
@@ -34,6 +35,7 @@ class Tick(msgspec.Struct, array_like=True, tag=1):
 
     partitions: list[Partition]
     inputs: dict[str, int]  # how many partitions each input topic has
+    time: float = 0.0  # epoch seconds, by route's clock
 
 
 class Reset(msgspec.Struct, array_like=True, tag=2):
@@ -42,7 +44,7 @@ class Reset(msgspec.Struct, array_like=True, tag=2):
     key: str
 
 
-Entry: TypeAlias = Block | Tick | Reset
+Entry: TypeAlias = Block | Tick | Reset | Command
 
 _DECODER: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
 

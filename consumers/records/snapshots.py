@@ -9,6 +9,7 @@ import msgspec
 import zstandard
 
 from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.commands import StoredMute
 from oddwatch.consumers.records.envelope import Damaged, seal, unseal
 from oddwatch.consumers.records.outputs import Output, Partition
 
@@ -16,6 +17,10 @@ POSITION = b"p"
 FLOOR = b"f"
 BOOKMARKS = b"b"
 BOOKMARK_PARTITION = 0
+MUTE = b"m"  # then the offset at which it began
+RECEIPT = b"r"  # then the command's id
+IMPORT_PART = b"i"  # then two bytes that number the part, then the stream key
+OVERLAP = b"o"  # then the stream key
 _SNAPSHOT = b"k"  # then two bytes that number the part, then the stream key
 _MAX_KEY_BYTES = 8192
 
@@ -55,6 +60,7 @@ class Bookmark(NamedTuple):
 
 _SNAPSHOTS = msgspec.msgpack.Decoder(Snapshot)
 _FLOORS = msgspec.msgpack.Decoder(Floor)
+_MUTES = msgspec.msgpack.Decoder(StoredMute)
 _POSITIONS = msgspec.msgpack.Decoder(int)
 _BOOKMARKS = msgspec.msgpack.Decoder(list[tuple[Partition, Bookmark]])
 
@@ -68,9 +74,9 @@ def stream_key(record_key: bytes) -> str | None:
     return record_key[3:].decode(errors="replace") if record_key.startswith(_SNAPSHOT) else None
 
 
-def split(snapshot: Snapshot, record_bytes: int) -> list[bytes]:
+def split(content: object, record_bytes: int) -> list[bytes]:
     """Parts that each fit a record. One transaction writes them all."""
-    sealed, size = seal(snapshot), record_bytes - _MAX_KEY_BYTES
+    sealed, size = seal(content), record_bytes - _MAX_KEY_BYTES
     return [sealed[start : start + size] for start in range(0, len(sealed), size)]
 
 
@@ -81,6 +87,14 @@ def take_parts(saved: dict[bytes, bytes], key: str) -> list[bytes]:
 
 def read_snapshot(parts: list[bytes]) -> Snapshot:
     return unseal(b"".join(parts), _SNAPSHOTS)
+
+
+def mute_key(offset: int) -> bytes:
+    return MUTE + offset.to_bytes(8)
+
+
+def read_mute(sealed: bytes) -> StoredMute:
+    return unseal(sealed, _MUTES)
 
 
 def read_checkpoint(saved: Mapping[bytes, bytes]) -> tuple[Floor, int] | None:

@@ -28,7 +28,7 @@ class Router:
         rejects = list(decoded.rejects)
         if len(decoded.readings):
             stamps = [stamp_ms(run[0]) / 1e3 for run in runs]
-            sent = min((stamp for stamp in stamps if stamp > 0), default=now)
+            sent = min([now, *(stamp for stamp in stamps if stamp > 0)])
             rows = self._in_order(decoded, [len(run) for run in runs])
             oversize = self._pack(decoded.readings, rows, sent, outbox)
             reason = "a reading's field names do not fit in a record of the routed topic"

@@ -179,7 +179,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         caught_up = [at for at, buffer in self._buffers.items() if buffer.earns_tick(ends.get(at))]
         if caught_up:
             sizes = {name: topic.partitions for name, topic in inputs.items()}
-            self._router.tick(Tick(caught_up, sizes), self._outbox)
+            self._router.tick(Tick(caught_up, sizes, time.time()), self._outbox)
 
     def _throttle(self) -> None:
         """Pause the partitions that have run far ahead of the others, and say how far behind."""

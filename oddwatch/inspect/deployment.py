@@ -4,14 +4,11 @@ It only reads: it joins no group, commits nothing and creates no topic.
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 
-import msgspec
 from confluent_kafka import KafkaError, KafkaException
 
-from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster
@@ -19,9 +16,11 @@ from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import shards_of
 from oddwatch.consumers.records.envelope import Damaged
 from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.records.snapshots import Bookmark
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.inspect.copies import ShardCopy
 from oddwatch.operators.detector import Detector
-from oddwatch.operators.settings import DetectionSettings
 
 ATTEMPTS = 4
 
@@ -50,63 +49,60 @@ class Deployment:
 
     def restore(self, number: int, wanted: Callable[[str], bool]) -> Detector:
         """The wanted keys of one shard."""
+        with self.copy(number, wanted) as copy:
+            return copy.recover(copy.keys()).detector
+
+    def copy(
+        self, number: int, wanted: Callable[[str], bool], *, with_backlog: bool = False
+    ) -> AbstractContextManager[ShardCopy]:
         with self._explained():
             for _ in range(ATTEMPTS):
-                with suppress(_Overtaken):
-                    return self._recover(number, wanted)
+                copy = ShardCopy(number, self._worker, self._layout)
+                with suppress(_Overtaken), ExitStack() as unless_filled:
+                    unless_filled.callback(copy.close)
+                    self._fill(copy, number, wanted, with_backlog)
+                    unless_filled.pop_all()
+                    return closing(copy)
         raise Failure(
             f"The log of shard {number} in {self._worker.topic('routed')} keeps being trimmed "
             "before it can be read. Try again, nearer to the brokers or for fewer keys."
         )
 
-    def _recover(self, number: int, wanted: Callable[[str], bool]) -> Detector:
-        saved = snapshots.compacted(self._whole_commits(number, wanted))
-        if not any(map(snapshots.stream_key, saved)):
-            return Detector()
-        try:
-            checkpoint = snapshots.read_checkpoint(saved)
-        except Damaged as error:
-            raise Failure(f"Cannot read the checkpoint of shard {number}: {error}.") from None
-        assert checkpoint  # every whole commit has a position
-        floor, _ = checkpoint
-        # The workers' own settings, whatever this command was given.
-        latest = floor.changes[-1][1] if floor.changes else floor.settings
-        detection = msgspec.json.decode(latest, type=DetectionSettings)
+    def bookmarks(self) -> dict[Partition, Bookmark]:
+        """How far the input has been routed."""
+        with self._explained():
+            state = self._cluster.read_state(snapshots.BOOKMARK_PARTITION, self._stop)
+            return snapshots.read_bookmarks(state)
+
+    def _fill(
+        self, copy: ShardCopy, number: int, wanted: Callable[[str], bool], with_backlog: bool
+    ) -> None:
+        copy.add_state(self._cluster.read_state(number, self._stop), wanted)
         partition = (self._worker.topic("routed"), number)
-        extent = self._cluster.extents([partition])[partition]
-        if extent[0] > floor.offset:
+        copy.extent = start, end = self._cluster.extents([partition])[partition]
+        first, position = start, start
+        if copy.checkpoint:
+            first, position = copy.checkpoint[0].offset, copy.checkpoint[1]
+        if start > first:
             raise _Overtaken
-        recovery = Recovery(number, saved, extent, self._worker, detection, self._layout)
         try:
-            for batch in self._cluster.read(partition, recovery.start, recovery.end, self._stop):
-                records = [(message.offset() or 0, message.value() or b"") for message in batch]
-                recovery.replay(records, time.monotonic())
+            last = end if with_backlog else min(position, end) if copy.keys() else first
+            for batch in self._cluster.read(partition, first, last, self._stop):
+                for message in batch:
+                    copy.add_log(message.offset() or 0, message.value() or b"")
         except KafkaException as error:
             if error.args[0].code() in _TRIMMED:
                 raise _Overtaken from None
             raise
-        return recovery.finish(time.monotonic()).detector
-
-    def _whole_commits(
-        self, number: int, wanted: Callable[[str], bool]
-    ) -> Iterator[tuple[bytes, bytes | None]]:
-        """The state records, less those of a commit that was still being written.
-
-        Its snapshots would lie beyond the last position, which a commit writes after them.
-        """
-        held: list[tuple[bytes, bytes | None]] = []
-        for name, value in self._cluster.read_state(number, self._stop):
-            key = snapshots.stream_key(name)
-            if key is None or wanted(key):
-                held.append((name, value))
-            if name in (snapshots.POSITION, snapshots.FLOOR):
-                yield from held
-                held.clear()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except Damaged as error:
+            raise Failure(
+                f"A record in {self._worker.topic('state')} is damaged: {error}."
+            ) from None
         except KafkaException as error:
             topics = " and ".join(map(self._worker.topic, ("state", "routed")))
             cause = clients.explain(error.args[0], self._worker, f"Read on the topics {topics}")

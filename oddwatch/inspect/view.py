@@ -5,21 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
 from oddwatch.operators.reasons import span
-from oddwatch.terminal import BARS, counted, printable, say
+from oddwatch.terminal import BARS, counted, print_columns, printable, say
 
 Plain = dict[str, Any]
 
 LABEL_WIDTH = 12
 CURVE_WIDTH, CURVE_HEIGHT = 60, 3
 FAINT = 0.03  # of the moves out of a regime; rarer ones are left out
-COLUMN_WIDTH = 48  # fits a UUID and a prefix; a longer name juts out, and moves no other row
 
 
 def show_key(known: Plain) -> None:
@@ -40,7 +38,7 @@ def show_key(known: Plain) -> None:
 
 
 def show_listing(rows: Sequence[Plain]) -> None:
-    _show_columns(
+    print_columns(
         ("Key", "Last reading (UTC)", "State", "Fields"),
         [
             (row["key"], _time(row["time"])[:19], _standing(row), ", ".join(row["fields"]))
@@ -50,7 +48,7 @@ def show_listing(rows: Sequence[Plain]) -> None:
 
 
 def show_ranking(rows: Sequence[Plain]) -> None:
-    _show_columns(
+    print_columns(
         ("Key", "Field", "Unlikeness", "(typical)", "Mean", "(typical)", "Peers"),
         [
             (
@@ -66,18 +64,6 @@ def show_ranking(rows: Sequence[Plain]) -> None:
         ],
     )
     say("Unlikeness runs from 0 to 1, against the other keys that have the same field.")
-
-
-def _show_columns(headings: Sequence[str], rows: list[Sequence[str]]) -> None:
-    """A line for each row, never wrapped or cut, which suits `grep` and any number of keys."""
-    lines = [headings, *([printable(cell) for cell in row] for row in rows)]
-    widths = [
-        max(width for width in map(cell_len, column) if width <= COLUMN_WIDTH)
-        for column in zip(*lines, strict=True)
-    ]
-    for line in lines:
-        cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
-        print("  ".join(cells).rstrip())
 
 
 def _standing(row: Plain) -> str:

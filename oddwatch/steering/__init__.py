@@ -1,0 +1,1 @@
+"""The commands that change a running deployment, and the file that carries its models."""

@@ -1,0 +1,116 @@
+"""`oddwatch import`: the models in a file, to a deployment that is running or yet to start."""
+
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.kafka import clients, topics
+from oddwatch.consumers.kafka.cluster import Cluster
+from oddwatch.consumers.kafka.commands import Outcome, Sender, explained
+from oddwatch.consumers.records import snapshots
+from oddwatch.consumers.records.blocks import shards_of
+from oddwatch.consumers.records.commands import Import
+from oddwatch.consumers.records.envelope import seal
+from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.outputs import Output
+from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.detector import Detector
+from oddwatch.steering import models_file
+from oddwatch.steering.models_file import Footer, Reader
+from oddwatch.steering.mutes import pending
+from oddwatch.terminal import counted, say, show_status
+
+
+def import_models(worker: WorkerSettings, path: Path, *, overwrite: bool) -> None:
+    with models_file.reading(path) as file:
+        keys = _verify(file)
+        cluster = Cluster(worker, clients.connect(worker))
+        with explained(worker, "import", "what a worker needs", "No model has changed."):
+            is_new = worker.topic("routed") not in cluster.describe(worker.own_topics)
+            layout = topics.prepare(cluster) if is_new else _layout(cluster)
+            bookmarks, is_exact = _place(cluster, file.footer, layout)
+        sender = Sender(cluster, "import")
+        if mutes := [mute for mute in file.footer.mutes if mute.until > time.time()]:
+            mutes = [msgspec.structs.replace(mute, id=sender.id) for mute in mutes]
+            sender.send_whole((shard, mute) for shard in range(layout.shards) for mute in mutes)
+        is_announced = file.header.source == "deployment"
+        blank = Import(sender.id, "", 0, 0, b"", overwrite, is_announced, not is_exact)
+        sender.send_each(bookmarks, layout.message_bytes)
+        sender.send_each(_records(file, blank, layout, keys), layout.message_bytes)
+    if bookmarks:
+        say("The workers will read the input from where the exported deployment had come to.")
+    if is_new:
+        say(f"Stored {counted(keys, 'key')} in {layout.shards} shards. Start the workers now.")
+    else:
+        show_status("Waiting for the workers.")
+        _report(sender.wait(), keys)
+
+
+def _verify(file: Reader) -> int:
+    """Load every model, so that a bad file changes nothing. Returns how many there are."""
+    keys = 0
+    for keys, model in enumerate(file, 1):
+        if keys % 1000 == 1:
+            show_status(f"Checking the file: {counted(keys, 'key')}.")
+            detector = Detector()
+        with file.checked():
+            if model.packed:
+                detector.forget(detector.load(model.state()))
+    return keys
+
+
+def _layout(cluster: Cluster) -> Layout:
+    """An import that was interrupted may have created only some of the topics."""
+    found = cluster.describe(cluster.worker.own_topics)
+    is_whole = len(found) == len(cluster.worker.own_topics)
+    return topics.check(cluster, found) if is_whole else topics.prepare(cluster)
+
+
+def _place(cluster: Cluster, footer: Footer, layout: Layout) -> tuple[list[Output], bool]:
+    """What starts a new deployment at the file's place in the input, and if that is exact."""
+    inputs = cluster.describe(sorted({topic for (topic, _), _ in footer.bookmarks}))
+    usable = {
+        partition: mark._replace(shards=layout.shards)
+        for partition, mark in footer.bookmarks
+        if partition[0] in inputs and inputs[partition[0]].id == mark.topic_id
+    }
+    if not usable:
+        return [], False
+    state = cluster.read_state(snapshots.BOOKMARK_PARTITION, threading.Event())
+    present = snapshots.read_bookmarks(state)
+    is_exact = footer.is_exact and len(usable) == len(footer.bookmarks) and present in ({}, usable)
+    return [] if present else [snapshots.bookmark_record(usable)], is_exact
+
+
+def _records(file: Reader, blank: Import, layout: Layout, keys: int) -> Iterator[Output]:
+    for done, model in enumerate(file):
+        if done % 1000 == 0:
+            show_status(f"Sending: {done:,} of {counted(keys, 'key')}.")
+        shard = int(shards_of([model.key], layout.shards)[0])
+        parts = snapshots.split(model, layout.record_bytes)
+        for number, part in enumerate(parts):
+            entry = msgspec.structs.replace(
+                blank, key=model.key, part=number, parts=len(parts), content=part
+            )
+            yield Output("routed", None, seal(entry), shard)
+
+
+def _report(outcome: Outcome, keys: int) -> None:
+    if outcome.waiting:
+        say(f"The import of {counted(keys, 'key')} is stored, but {pending(outcome)}")
+        return
+    counts = outcome.counts
+    replaced = f", of which {counts['replaced']:,} replaced a model" if counts["replaced"] else ""
+    say(f"Imported {counted(counts['added'] + counts['replaced'], 'key')}{replaced}.")
+    if kept := counts["kept"]:
+        say(f"Kept the present model of {counted(kept, 'key')}. --overwrite replaces those.")
+    if full := counts["no_room"]:
+        raise Failure(f"No room for {counted(full, 'key')}. Raise max_series, and import again.")
+    if unread := counts["damaged"]:
+        raise Failure(
+            f"The workers could not read {counted(unread, 'model')}: see the dead letters."
+        )
