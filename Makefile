@@ -5,14 +5,14 @@ BIN := .venv/bin
 INSTALLED := .cache/installed
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo test lint kafka bench dashboards
+.PHONY: help demo test lint kafka bench peers dashboards
 
 help:
 	@echo "make demo   watch a simulated plant; needs only Python 3.11+"
 	@echo "make test   run every test, on a real broker where one is needed"
 	@echo "make lint   linter, formatter check, type checker, import rules"
 	@echo "make kafka  run a throwaway broker on 127.0.0.1:$(PORT); PORT= moves it"
-	@echo "make bench  run the benchmarks"
+	@echo "make bench  run the benchmarks; make peers only installs what they compare with"
 	@echo "make dashboards  write Grafana's JSON anew, after a change in deploy/grafana"
 
 demo: .venv/installed
@@ -32,8 +32,9 @@ lint: .venv/installed-dev
 kafka: .venv/installed-dev
 	@$(BIN)/python -m tests.broker --port $(PORT)
 
-bench: .venv/installed-dev .cache/peers/installed
+bench: .venv/installed-dev peers
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.library
 	if [ -n "$$ODDWATCH_DATA" ]; then $(BIN)/python -m benchmarks.detection; fi
 	$(BIN)/python -m benchmarks.recovery
@@ -43,6 +44,8 @@ bench: .venv/installed-dev .cache/peers/installed
 	$(BIN)/python -m benchmarks.scraping
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.tracds
+
+peers: .cache/peers/installed
 
 dashboards: .venv/installed-dev
 	$(BIN)/python -m deploy.grafana
@@ -61,8 +64,10 @@ $(BIN)/pip:
 	@$(INSTALL) '.[dev]' >&2
 	@touch $@ .venv/installed
 
-.cache/peers/installed: benchmarks/speed/peers.txt
+.cache/peers/installed: benchmarks/speed/peers/requirements.txt benchmarks/speed/peers/pom.xml
 	@echo "Installing the peers into .cache/peers ..." >&2
 	@$(PYTHON) -m venv .cache/peers
 	@.cache/peers/bin/python -m pip install --quiet --disable-pip-version-check -r $< >&2
+	@mvn -B -q -f $(word 2,$^) dependency:copy-dependencies -DincludeScope=runtime \
+		-DoutputDirectory="$(CURDIR)/.cache/peers/jars" >&2
 	@touch $@

@@ -1,16 +1,16 @@
-"""Times the worker and the commands on a real broker, and prints the tables of docs/speed.md."""
+"""Times the worker and the commands on a real broker, and prints tables."""
 
 import argparse
 import sys
 
-from benchmarks.speed.backlog import keys, peers, workers
+from benchmarks.speed.backlog import keys, peers, z_scores
 from benchmarks.speed.commands import commands
 from benchmarks.speed.live import live
 from benchmarks.speed.shapes import churn, shapes
 from oddwatch.operators.detector import compile_kernels
 from tests.broker import BrokerUnavailable, Cluster
 
-PARTS = {part.__name__: part for part in (peers, workers, keys, live, shapes, churn, commands)}
+PARTS = {part.__name__: part for part in (peers, z_scores, keys, live, shapes, churn, commands)}
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
-"""A backlog of readings: beside the peers, with two workers, and with many keys."""
+"""A backlog of readings: beside the peers, and with many keys."""
 
 import statistics
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from benchmarks import workload
-from benchmarks.speed.contenders import PEERS_PYTHON, Contender, Oddwatch, Quix
+from benchmarks.speed.contenders import Contender, KafkaStreams, Oddwatch, Quix
 from benchmarks.speed.runs import Cost, running
 from benchmarks.tables import header, row
 from tests.broker import Cluster
@@ -17,20 +18,24 @@ ROUNDS = 3
 
 
 def peers(cluster: Cluster, scale: float) -> None:
-    if not PEERS_PYTHON.exists():
-        raise SystemExit(f"The peers are not installed in {PEERS_PYTHON}. `make bench` does that.")
+    """The slower a peer, the fewer steps it gets in a round."""
     contenders = {
-        "oddwatch": Oddwatch(),
-        "Quix Streams, River `HalfSpaceTrees`": Quix("river"),
-        "Quix Streams, z-score, commits every 5 s": Quix("z-score"),
-        "Quix Streams, z-score, commits every 0.1 s": Quix("z-score", 0.1),
+        "oddwatch": (Oddwatch(), 1500),
+        "Kafka Streams, z-score": (KafkaStreams("z-score"), 1500),
+        "Kafka Streams, Random Cut Forest": (KafkaStreams("forest"), 30),
+        "Quix Streams, River `HalfSpaceTrees`": (Quix("river"), 250),
     }
-    _compare(cluster, contenders, steps=max(int(450 * scale), 1))
+    _compare(cluster, contenders, scale)
 
 
-def workers(cluster: Cluster, scale: float) -> None:
-    contenders = {f"`--workers {count}`": Oddwatch(f"workers = {count}") for count in (1, 2)}
-    _compare(cluster, contenders, steps=max(int(2000 * scale), 1))
+def z_scores(cluster: Cluster, scale: float) -> None:
+    contenders = {
+        "oddwatch": (Oddwatch(), 1500),
+        "Kafka Streams, z-score": (KafkaStreams("z-score"), 1500),
+        "Quix Streams, z-score, commits every 5 s": (Quix("z-score"), 450),
+        "Quix Streams, z-score, commits every 0.1 s": (Quix("z-score", 0.1), 450),
+    }
+    _compare(cluster, contenders, scale)
 
 
 def keys(cluster: Cluster, scale: float) -> None:
@@ -55,19 +60,29 @@ def keys(cluster: Cluster, scale: float) -> None:
         )
 
 
-def _compare(cluster: Cluster, contenders: Mapping[str, Contender], steps: int) -> None:
-    """They take turns on the same records, so that a slow spell of the machine falls on all."""
-    values = workload.series(KEYS, WARM_UP_STEPS + ROUNDS * steps)
+def _compare(
+    cluster: Cluster, contenders: Mapping[str, tuple[Contender, int]], scale: float
+) -> None:
+    """They take turns on the same series, so that a slow spell of the machine falls on all."""
+    steps = {name: max(int(count * scale), 1) for name, (_, count) in contenders.items()}
+    values = workload.series(KEYS, WARM_UP_STEPS + (ROUNDS + 1) * max(steps.values()))
     costs: dict[str, list[Cost]] = {name: [] for name in contenders}
     with ExitStack() as stack:
         runs = {
-            name: stack.enter_context(running(each, cluster)) for name, each in contenders.items()
+            name: stack.enter_context(running(contender, cluster))
+            for name, (contender, _) in contenders.items()
         }
-        for run in runs.values():
-            run.backlog(workload.records(values, range(WARM_UP_STEPS)))
-        for first in range(WARM_UP_STEPS, len(values), steps):
-            records = list(workload.records(values, range(first, first + steps)))
+
+        def warm_up(name: str) -> None:
+            """With one round more, in which a JVM compiles its hot code."""
+            runs[name].backlog(workload.records(values, range(WARM_UP_STEPS + steps[name])))
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(warm_up, runs))
+        for turn in range(1, ROUNDS + 1):
             for name, run in runs.items():
+                first = WARM_UP_STEPS + turn * steps[name]
+                records = workload.records(values, range(first, first + steps[name]))
                 costs[name].append(run.backlog(records))
 
     header("Worker", "CPU µs a reading", "Rounds", "Readings a second", "Broker µs", "MB")
@@ -76,7 +91,7 @@ def _compare(cluster: Cluster, contenders: Mapping[str, Contender], steps: int) 
     for name, rounds in costs.items():
         row(
             name,
-            f"{means[name]:.2f}, {means[name] / next(iter(means.values())):.1f}×",
+            f"{means[name]:.2f}, {means[name] / next(iter(means.values())):.2f}×",
             ", ".join(f"{cost.cpu_us:.2f}" for cost in rounds),
             f"{statistics.harmonic_mean([cost.readings_per_second for cost in rounds]):,.0f}",
             f"{statistics.mean(cost.broker_cpu_us for cost in rounds):.2f}",

@@ -1,6 +1,6 @@
 """The programs whose speed is measured. Each instance is one run, on a topic of its own."""
 
-import os
+import sys
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -10,10 +10,12 @@ from urllib.request import urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.timing import ODDWATCH
 from tests.broker import free_port
 
-PEERS_PYTHON = Path(os.environ.get("PEERS_PYTHON", ".cache/peers/bin/python"))
+PARTITIONS = 4
+HERE = Path(__file__).parents[2]
+PEERS = HERE / ".cache/peers"  # where `make peers` installs them
+_APPS = Path(__file__).with_name("peers")
 
 
 class Contender(Protocol):
@@ -21,8 +23,8 @@ class Contender(Protocol):
 
     def command(self, bootstrap: str, folder: Path) -> list[str]: ...
 
-    def needs(self) -> list[str]:
-        """The topics to create for it."""
+    def needs(self) -> dict[str, int]:
+        """The topics to create for it, and their partitions."""
 
     def stages(self) -> list[tuple[str, str]]:
         """Each consumer group and the topic that it reads, in the order that readings pass."""
@@ -35,9 +37,17 @@ def _new_topic() -> str:
     return f"bench-{uuid.uuid4().hex[:8]}"
 
 
+def python_in(checkout: Path, *variables: str) -> list[str]:
+    """The start of a command that imports oddwatch from that folder."""
+    return ["env", f"PYTHONPATH={checkout}", *variables, sys.executable, "-P"]
+
+
 @dataclass
 class Oddwatch:
     settings: str = ""  # as TOML
+    python: list[str] = field(default_factory=lambda: python_in(HERE))
+    quiet_topics: int = 0  # further inputs, of one partition each
+    partitions: int = PARTITIONS
     topic: str = field(default_factory=_new_topic)
     http: str = field(default_factory=lambda: f"127.0.0.1:{free_port()}")
 
@@ -45,12 +55,14 @@ class Oddwatch:
         config = folder / "oddwatch.toml"
         config.write_text(self.settings)
         return [
-            *(*ODDWATCH, "run", "--config", str(config), "--http", self.http),
+            *(*self.python, "-m", "oddwatch", "run", "--config", str(config), "--http", self.http),
             *("--bootstrap-servers", bootstrap, "--input", self.topic, "--app-id", self.topic),
+            *(("--input", f"^{self.topic}-quiet-.*") if self.quiet_topics else ()),
         ]
 
-    def needs(self) -> list[str]:
-        return [self.topic]
+    def needs(self) -> dict[str, int]:
+        quiet = {f"{self.topic}-quiet-{number}": 1 for number in range(self.quiet_topics)}
+        return {self.topic: self.partitions} | quiet
 
     def stages(self) -> list[tuple[str, str]]:
         app_id = self.topic
@@ -62,26 +74,32 @@ class Oddwatch:
 
     def metric(self, *names: str) -> int:
         """The sum of these, over all labels."""
+        return int(sum(self.samples(*names)))
+
+    def samples(self, *names: str) -> list[float]:
         with urlopen(f"http://{self.http}/metrics", timeout=30) as response:
             families = text_string_to_metric_families(response.read().decode())
-        return int(sum(s.value for family in families for s in family.samples if s.name in names))
+        return [s.value for family in families for s in family.samples if s.name in names]
+
+    def is_ready(self) -> bool:
+        try:
+            urlopen(f"http://{self.http}/readyz", timeout=30).close()
+        except OSError:
+            return False
+        return True
 
 
 @dataclass
-class Quix:
+class _Peer:
     model: str
-    commit_seconds: float = 5.0  # its default
-    topic: str = field(default_factory=_new_topic)
+    topic: str = field(default_factory=_new_topic, kw_only=True)
 
-    def command(self, bootstrap: str, folder: Path) -> list[str]:
-        script = Path(__file__).with_name("quix_app.py")
-        words = (self.model, bootstrap, self.topic, folder, self.commit_seconds)
-        return list(map(str, (PEERS_PYTHON, script, *words)))
+    def __post_init__(self) -> None:
+        if not (PEERS / "installed").exists():
+            raise SystemExit("The peers are not installed. `make peers` does that.")
 
-    def needs(self) -> list[str]:
-        # Quix would create its changelog, but ends if a busy broker does not list it at once.
-        changelog = f"changelog__{self.topic}--{self.topic}--default"
-        return [self.topic, f"{self.topic}.anomalies", changelog]
+    def needs(self) -> dict[str, int]:
+        return dict.fromkeys([self.topic, f"{self.topic}.anomalies"], PARTITIONS)
 
     def stages(self) -> list[tuple[str, str]]:
         return [(self.topic, self.topic)]
@@ -90,3 +108,22 @@ class Quix:
         """The time is that of its last reading, so the wait for its next commit is not counted."""
         count, when = (folder / "progress").read_text().split()
         return int(count), float(when)
+
+
+@dataclass
+class Quix(_Peer):
+    commit_seconds: float = 5.0  # its default
+
+    def command(self, bootstrap: str, folder: Path) -> list[str]:
+        words = (self.model, bootstrap, self.topic, folder, self.commit_seconds)
+        return list(map(str, (PEERS / "bin/python", _APPS / "quix_app.py", *words)))
+
+    def needs(self) -> dict[str, int]:
+        # Quix would create its changelog, but ends if a busy broker does not list it at once.
+        return super().needs() | {f"changelog__{self.topic}--{self.topic}--default": PARTITIONS}
+
+
+class KafkaStreams(_Peer):
+    def command(self, bootstrap: str, folder: Path) -> list[str]:
+        java = ("java", "-cp", PEERS / "jars/*", _APPS / "StreamsApp.java")
+        return list(map(str, (*java, self.model, bootstrap, self.topic, folder)))

@@ -25,7 +25,7 @@ MIN_EVENTS = 300  # for a 99th percentile
 def live(cluster: Cluster, scale: float) -> None:
     seconds = SECONDS * scale
     with running(Oddwatch(), cluster) as run:
-        feed = _Feed(run)
+        feed = Feed(run)
         run.backlog(islice(feed.records, WARM_UP_STEPS * KEYS))
         full = run.backlog(islice(feed.records, int(FULL_LOAD_STEPS * scale) * KEYS))
         print(f"\nFull load is {full.readings_per_second:,.0f} readings a second.")
@@ -42,11 +42,11 @@ def live(cluster: Cluster, scale: float) -> None:
             row(f"{rate:,}", f"{share:.1%}", cost, *latency)
 
 
-class _Feed:
+class Feed:
     """Sends the workload on a timetable, and reads the committed events as a user would."""
 
-    def __init__(self, run: Run) -> None:
-        values = workload.series(KEYS, 20_000)
+    def __init__(self, run: Run, steps: int = 20_000) -> None:
+        values = workload.series(KEYS, steps)
         self.records = workload.records(values, range(len(values)))
         self._run = run
 

@@ -3,20 +3,20 @@
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from benchmarks.speed.contenders import Contender
 from tests.broker import Cluster
 
-PARTITIONS = 4
 PATIENCE_SECONDS = 900
 Records = Iterable[tuple[str, bytes]]
 
@@ -30,14 +30,31 @@ class Cost(NamedTuple):
 
 class Run:
     def __init__(
-        self, contender: Contender, cluster: Cluster, process: psutil.Popen, folder: Path
+        self, contender: Contender, cluster: Cluster, folder: Path, log: IO[bytes]
     ) -> None:
         self.contender = contender
-        self.process = process
         self.client = {"bootstrap.servers": cluster.bootstrap, "log_level": 0}
+        self.broker = psutil.Process(cluster.nodes[0].process.pid)
+        self._admin = AdminClient(self.client)
+        self._command = contender.command(cluster.bootstrap, folder)
+        self._folder, self._log = folder, log
+        self.start()
+
+    def start(self) -> None:
+        self.process = psutil.Popen(self._command, stdout=self._log, stderr=self._log)
         self.sent = 0  # readings
-        self._folder = folder
-        self._broker = psutil.Process(cluster.nodes[0].process.pid)
+
+    def kill(self) -> None:
+        for member in _family(self.process):
+            member.kill()
+        self.process.wait()
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{self.contender} ended, or is stuck")
+            time.sleep(0.05)
 
     def backlog(self, records: Records, readings_each: int = 1) -> Cost:
         """They are written in one transaction, so they arrive at once, after the writing is done.
@@ -56,10 +73,10 @@ class Run:
             producer.flush()
             count += len(chunk) * readings_each
 
-        cpu, broker_cpu, began = cpu_seconds(self.process), cpu_seconds(self._broker), time.time()
+        cpu, broker_cpu, began = cpu_seconds(self.process), cpu_seconds(self.broker), time.time()
         producer.commit_transaction()
         self._wait_for_commits()
-        cpu, broker_cpu = cpu_seconds(self.process) - cpu, cpu_seconds(self._broker) - broker_cpu
+        cpu, broker_cpu = cpu_seconds(self.process) - cpu, cpu_seconds(self.broker) - broker_cpu
         wall = self._check_count(count) - began
         return Cost(cpu / count * 1e6, broker_cpu / count * 1e6, count / wall, self.memory_mb())
 
@@ -84,40 +101,42 @@ class Run:
         return when
 
     def _wait_for_commits(self) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
         for group, topic in self.contender.stages():
             properties = self.client | {"group.id": group, "isolation.level": "read_uncommitted"}
             with closing(Consumer(properties)) as consumer:
-                numbers = consumer.list_topics(topic).topics[topic].partitions
-                parts = [TopicPartition(topic, number) for number in numbers]
-                # The last offset may be a commit marker, which a consumer need not pass.
-                ends = [consumer.get_watermark_offsets(part)[1] - 1 for part in parts]
-                while any(
-                    max(done.offset, 0) < end
-                    for done, end in zip(consumer.committed(parts), ends, strict=True)
-                ):
-                    if self.process.poll() is not None or time.monotonic() > deadline:
-                        raise RuntimeError(f"{self.contender} did not finish reading {topic}")
-                    time.sleep(0.05)
+                self.wait_until(partial(_has_committed, consumer, self.ends(topic)))
+
+    def ends(self, topic: str) -> list[TopicPartition]:
+        """The end offsets, asked for in one request, so that asking costs the broker little."""
+        numbers = self._admin.list_topics(topic).topics[topic].partitions
+        asked = {TopicPartition(topic, number): OffsetSpec.latest() for number in numbers}
+        answers = self._admin.list_offsets(asked).items()
+        return [TopicPartition(topic, at.partition, end.result().offset) for at, end in answers]
+
+
+def _has_committed(consumer: Consumer, ends: list[TopicPartition]) -> bool:
+    # The last offset may be a commit marker, which a consumer need not pass.
+    pairs = zip(consumer.committed(ends), ends, strict=True)
+    return all(max(done.offset, 0) >= end.offset - 1 for done, end in pairs)
 
 
 @contextmanager
 def running(contender: Contender, cluster: Cluster) -> Iterator[Run]:
     admin = AdminClient({"bootstrap.servers": cluster.bootstrap, "log_level": 0})
-    for topic in contender.needs():
-        admin.create_topics([NewTopic(topic, PARTITIONS)])[topic].result()
+    wanted = [NewTopic(*topic) for topic in contender.needs().items()]
+    for creation in admin.create_topics(wanted).values():
+        creation.result()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-        command = contender.command(cluster.bootstrap, Path(folder))
-        with psutil.Popen(command, stdout=log, stderr=log) as process:
-            try:
-                yield Run(contender, cluster, process, Path(folder))
-            except RuntimeError:
-                log.seek(0)
-                sys.stderr.buffer.write(log.read()[-4000:])
-                raise
-            finally:
-                if process.poll() is None:
-                    process.terminate()
+        run = Run(contender, cluster, Path(folder), log)
+        try:
+            yield run
+        except RuntimeError:
+            log.seek(0)
+            sys.stderr.buffer.write(log.read()[-4000:])
+            raise
+        finally:
+            if run.process.poll() is None:
+                run.kill()
 
 
 def cpu_seconds(process: psutil.Process) -> float:

@@ -1,0 +1,1 @@
+"""What more workers and more shards cost."""
