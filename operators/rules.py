@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.matching import Matcher
-from oddwatch.operators.settings import DetectionSettings, Mute, Weekday, seconds
+from oddwatch.operators.settings import DetectionSettings, Measure, Mute, Weekday, seconds
 
 DAY = 86400.0
 MONTH = 30 * DAY
@@ -33,6 +33,9 @@ RULE = np.dtype(
         ("first_dated_mute", "i8"),  # these are in order, and do not overlap
         ("end_mute", "i8"),
         ("emit_ongoing", "i8"),
+        ("low_limit", "f8"),  # infinite where there is none
+        ("high_limit", "f8"),
+        ("measure", "i8"),  # its place in `Measure`
     ]
 )
 # With no `days`, start is an epoch time. Otherwise it is a local time of day, on the days
@@ -132,6 +135,9 @@ class Rulebook:
             len(self.mutes) + len(repeating),
             len(self.mutes) + len(repeating) + len(dated),
             values["emit_ongoing"],
+            -math.inf if values["low_limit"] is None else values["low_limit"],
+            math.inf if values["high_limit"] is None else values["high_limit"],
+            get_args(Measure).index(values.get("measure", "auto")),
         )
         self.mutes = _extended(self.mutes, repeating + dated)
         self.rules = _extended(self.rules, [rule])

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 Direction = Literal["both", "up", "down"]
+Measure = Literal["auto", "counter", "gauge", "angle"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Day = Literal[Weekday, "last"] | Annotated[int, Meta(ge=1, le=31)]
 Duration = float | str
@@ -39,6 +40,11 @@ def _check(settings: "DetectionSettings | Override") -> None:
     for duration in (settings.window, settings.silent_after):
         if duration is not None:
             seconds(duration)
+    low, high = settings.low_limit, settings.high_limit
+    if low != low or high != high:
+        raise ValueError("a limit must be a number")
+    if low is not None and high is not None and low > high:
+        raise ValueError(f"low_limit ({low:g}) is above high_limit ({high:g})")
     if settings.cycle_time_zone is not None:
         try:
             ZoneInfo(settings.cycle_time_zone)
@@ -66,6 +72,12 @@ class Override(Selection, frozen=True, kw_only=True):
     close_after: Count | None = None
     silent_after: Duration | None = None
     cycle_time_zone: str | None = None
+    low_limit: float | None = None
+    high_limit: float | None = None
+    measure: Annotated[
+        Measure | None,
+        Meta(description="What the readings are. An angle is in degrees. Recognised if unset."),
+    ] = None
 
     def __post_init__(self) -> None:
         _check(self)
@@ -141,6 +153,10 @@ class DetectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields
     cycle_time_zone: Annotated[
         str, Meta(description="The time zone that daily and weekly cycles and mutes follow.")
     ] = "UTC"
+    low_limit: Annotated[
+        float | None, Meta(description="A reading below this opens a `limit` incident.")
+    ] = None
+    high_limit: Annotated[float | None, Meta(description="And a reading above this.")] = None
     emit_ongoing: Annotated[
         bool, Meta(description="Also emit each outlying reading of an incident, as `ongoing`.")
     ] = False
