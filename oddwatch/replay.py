@@ -14,6 +14,8 @@ from oddwatch.operators.episodes.stream import Episodes
 from oddwatch.report import page
 from oddwatch.report.record import Record
 from oddwatch.settings import Settings
+from oddwatch.steering import models_file
+from oddwatch.steering.replays import Shelf
 from oddwatch.terminal import counted, print_json, say, show_status
 
 
@@ -24,20 +26,31 @@ def replay_files(
     report: Path | None = None,
     *,
     episodes: bool = False,
+    load: Path | None = None,
+    save: Path | None = None,
 ) -> None:
     """Writes scores to `folder` and a page to `report`, where they are given."""
     if folder:
         scores.check_folder(folder, sources)
     if report:
         page.check_target(report, sources)
+    if save:
+        models_file.check_target(save)
     show_status("Loading the detector. The first start compiles it, which takes a while.")
     replay = _Replay(settings, folder, Record() if report else None, episodes, len(sources))
+    if load:
+        replay.shelf.load(load, replay.shared.detector)
+    replay.shelf.keeps = save is not None
     failure = None
     try:
         for_each_file(sources, settings, replay.replay)
     except Failure as error:
         failure = error  # what could be read is still worth a report
     replay.flush(replay.shared)
+    if save and failure:
+        say(f"{save} was not written, since a file could not be read.")
+    elif save:
+        replay.shelf.save(save, replay.shared.detector)
     if report and replay.record and replay.record.readings:
         show_status("Writing the report.")
         replay.record.close_all()
@@ -63,6 +76,7 @@ class _Replay:
         files: int,
     ) -> None:
         self.record = record
+        self.shelf = Shelf()
         self._settings = settings
         self._folder = folder
         self._prints_episodes = prints_episodes
@@ -87,9 +101,11 @@ class _Replay:
                     if alone:
                         episodes = self._new_episodes(self._files - 1)
                         stack.callback(self.flush, episodes)
+                        stack.callback(self.shelf.put_back, episodes.detector)
                     detector = episodes.detector
                     if alone and self.record:
                         stack.callback(self.record.close, detector)
+                self.shelf.lend(batch.readings.keys, episodes.detector)
                 results = episodes.detector.process(
                     batch.readings, scores=bool(self._folder or self.record)
                 )

@@ -19,6 +19,12 @@ def replay(
     episodes: Annotated[
         bool, Option("--episodes", help="Print episodes in place of incidents.")
     ] = False,
+    load: Annotated[
+        Path | None, Option(metavar="FILE", help="Start from the models in this file.")
+    ] = None,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the models to this file at the end.")
+    ] = None,
     key: options.Key = None,
     time: options.Time = None,
     fields: options.Fields = None,
@@ -35,4 +41,4 @@ def replay(
     sources = find_sources(files)
     from oddwatch.replay import replay_files
 
-    replay_files(sources, settings, scores, report, episodes=episodes)
+    replay_files(sources, settings, scores, report, episodes=episodes, load=load, save=save)

@@ -72,7 +72,10 @@ def _layout(cluster: Cluster) -> Layout:
 
 def _place(cluster: Cluster, footer: Footer, layout: Layout) -> tuple[list[Output], bool]:
     """What starts a new deployment at the file's place in the input, and if that is exact."""
-    inputs = cluster.describe(sorted({topic for (topic, _), _ in footer.bookmarks}))
+    names = {topic for (topic, _), _ in footer.bookmarks}
+    if cluster.worker.input != WorkerSettings().input:  # or else only the workers may be told it
+        names &= set(cluster.input_names())
+    inputs = cluster.describe(sorted(names))
     usable = {
         partition: mark._replace(shards=layout.shards)
         for partition, mark in footer.bookmarks

@@ -18,7 +18,9 @@ class Shelf:
     """
 
     def __init__(self) -> None:
+        self.keeps = False  # whether there will be a `save`
         self._models: dict[str, Model] = {}
+        self._finished: dict[str, Model] = {}  # never lent, so that saving changes no event
 
     def load(self, path: Path, shared: Detector) -> None:
         with models_file.reading(path) as file:
@@ -35,15 +37,15 @@ class Shelf:
                 detector.load(self._models.pop(key).state())
 
     def put_back(self, detector: Detector) -> None:
-        for key in detector.keys():  # noqa: SIM118
-            self._models[key] = Model.of(key, detector.dump(key), apart=True)
+        for key in detector.keys() if self.keeps else ():
+            self._finished[key] = Model.of(key, detector.dump(key), apart=True)
 
     def save(self, path: Path, shared: Detector) -> None:
         with models_file.writing(path, models_file.Header("replay")) as file:
             for key in shared.keys():  # noqa: SIM118
-                if key not in self._models:
+                if key not in self._finished:
                     file.add(Model.of(key, shared.dump(key)))
-            for model in self._models.values():
+            for model in (self._models | self._finished).values():
                 file.add(model)
         say(f"Saved {counted(file.keys, 'key')} to {path}.")
 
