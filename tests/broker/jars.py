@@ -2,6 +2,8 @@
 
 import fcntl
 import hashlib
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,14 +23,18 @@ class BrokerUnavailable(Exception):
 
 
 def classpath() -> str:
+    """Of the release in pom.xml, or of the one that ODDWATCH_TEST_KAFKA names, such as 3.9.1."""
     _require("java")
-    version = hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
+    pom = POM.read_text()
+    if release := os.environ.get("ODDWATCH_TEST_KAFKA"):
+        pom = re.sub(r"(kafka_2.13</artifactId>\s*<version>)[^<]*", rf"\g<1>{release}", pom)
+    version = hashlib.sha256(pom.encode()).hexdigest()[:12]
     cache = platformdirs.user_cache_path("oddwatch-kafka", ensure_exists=True)
     folder = cache / version
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            _fetch(folder)
+            _fetch(pom, folder)
     return str(folder / "*")
 
 
@@ -37,15 +43,16 @@ def _require(program: str) -> None:
         raise BrokerUnavailable(f"A local Kafka broker needs `{program}`. {INSTALL}")
 
 
-def _fetch(folder: Path) -> None:
+def _fetch(pom: str, folder: Path) -> None:
     _require("mvn")
     print(f"Fetching Apache Kafka into {folder} (once)", file=sys.stderr)
     # The folder gets its name only when whole, so an interrupted fetch is not taken for done.
     partial = folder.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
+    (pom_file := folder.with_suffix(".xml")).write_text(pom)
     goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
     maven = subprocess.run(
-        ["mvn", "-B", "-q", "-f", POM, *goal, f"-DoutputDirectory={partial}"],
+        ["mvn", "-B", "-q", "-f", pom_file, *goal, f"-DoutputDirectory={partial}"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
