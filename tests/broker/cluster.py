@@ -48,6 +48,7 @@ class Node:
     def __init__(self, cluster: "Cluster", node_id: int, ports: dict[str, int]) -> None:
         self.id = node_id
         self.ports = ports
+        self.proxy_ports = {name: free_port() for name in cluster.proxied}
         self.folder = cluster.folder / f"node-{node_id}"
         self.config = self.folder / "server.properties"
         self.log = self.folder / "server.log"
@@ -56,6 +57,9 @@ class Node:
 
     def address(self, listener: str = "PLAINTEXT") -> str:
         return f"{HOST}:{self.ports[listener]}"
+
+    def advertised(self, listener: str) -> str:
+        return f"{HOST}:{(self.ports | self.proxy_ports)[listener]}"
 
     def start(self) -> None:
         self.launch()
@@ -97,7 +101,8 @@ class Cluster:
 
     `listeners` maps further listeners' names to protocols, as in `{"TLS": "SSL"}`. `properties`
     override each node's own. `format_options` go to Kafka's storage tool, as `--add-scram` must.
-    `port` fixes the first node's plaintext port.
+    `port` fixes the first node's plaintext port. The `proxied` listeners are advertised at other
+    ports. `classes` are folders of Java classes, such as a policy.
     """
 
     def __init__(
@@ -109,8 +114,11 @@ class Cluster:
         properties: Mapping[str, object] | None = None,
         format_options: Sequence[str] = (),
         jvm_options: Sequence[str] = LIGHT_JVM,
+        proxied: Sequence[str] = (),
+        classes: Sequence[str] = (),
     ) -> None:
-        self._java = ["java", *jvm_options, "-cp", classpath()]
+        self.proxied = proxied
+        self._java = ["java", *jvm_options, "-cp", ":".join([classpath(), *classes])]
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._overrides = properties or {}
         self._format_options = format_options
@@ -160,9 +168,13 @@ class Cluster:
             node.kill()
 
     def java(self, *arguments: str, log: Path) -> subprocess.Popen[bytes]:
+        return self.spawn([*self._java, *arguments], log)
+
+    def spawn(self, command: list[str], log: Path) -> subprocess.Popen[bytes]:
+        """A process that does not outlive the cluster."""
         with log.open("wb") as output:
             return subprocess.Popen(
-                [*self._java, *arguments],
+                command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -185,13 +197,14 @@ class Cluster:
 
     def _properties(self, node: Node) -> dict[str, object]:
         listeners = ",".join(f"{name}://{node.address(name)}" for name in self._protocols)
+        advertised = ",".join(f"{name}://{node.advertised(name)}" for name in self._protocols)
         replicas = min(len(self.nodes), 3)
         return {
             "process.roles": "broker,controller",
             "node.id": node.id,
             "log.dirs": node.folder / "data",
             "listeners": listeners,
-            "advertised.listeners": listeners,
+            "advertised.listeners": advertised,
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "inter.broker.listener.name": "PLAINTEXT",
             "controller.listener.names": "CONTROLLER",

@@ -4,11 +4,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import MagicMock, Mock
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from tests.broker import free_port
+from tests.broker import free_port, sources
 from tests.broker.cluster import is_free
 
 
@@ -47,3 +48,15 @@ def test_no_broker_outlives_a_killed_parent(tmp_path):
     while not is_free(port):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_a_container_that_does_not_start_gives_way_to_a_jvm(monkeypatch, capsys):
+    for name in ("KAFKA_BOOTSTRAP_SERVERS", "ODDWATCH_TEST_KAFKA"):
+        monkeypatch.delenv(name, raising=False)
+    jvm = MagicMock()
+    monkeypatch.setattr(sources, "_docker_answers", lambda: True)
+    monkeypatch.setattr(sources, "_container", Mock(side_effect=TimeoutError("it exited")))
+    monkeypatch.setattr(sources, "Cluster", lambda: jvm)
+    with sources.any_broker() as address:
+        assert address is jvm.__enter__.return_value.bootstrap
+    assert jvm.__exit__.called and "it exited" in capsys.readouterr().err

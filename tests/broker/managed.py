@@ -1,0 +1,19 @@
+"""A local broker that behaves like a managed service."""
+
+import subprocess
+from pathlib import Path
+
+from tests.broker.cluster import Cluster
+from tests.broker.jars import classpath
+from tests.broker.proxies import behind_proxies
+
+
+def managed_cluster(folder: Path) -> Cluster:
+    """It has the policy in Managed.java, which is compiled into `folder`, and room for a proxy."""
+    jars = ":".join(map(str, Path(classpath()).parent.glob("kafka-clients-*.jar")))
+    compiler = ["java", "-m", "jdk.compiler/com.sun.tools.javac.Main"]  # a JRE has no javac
+    source = Path(__file__).with_name("Managed.java")
+    subprocess.run([*compiler, "-cp", jars, "-d", folder, source], check=True)
+    return behind_proxies(
+        properties={"create.topic.policy.class.name": "Managed"}, classes=[str(folder)]
+    )
