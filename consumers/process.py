@@ -1,12 +1,13 @@
-"""One worker process: both stages on their threads, and the upkeep that they must not wait for."""
+"""One worker process: its stages and its upkeep, each on a thread."""
 
 import gc
 import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
-from confluent_kafka import OFFSET_END, KafkaException
+from confluent_kafka import KafkaException
 
 from oddwatch.consumers.detect.stage import DetectStage
 from oddwatch.consumers.errors import Failure
@@ -16,27 +17,22 @@ from oddwatch.consumers.kafka import clients, topics
 from oddwatch.consumers.kafka.cluster import (
     Cancelled,
     Cluster,
-    Topic,
-    is_denied,
+    is_passing,
     through_failover,
 )
-from oddwatch.consumers.kafka.loop import STALLED_SECONDS, Context
+from oddwatch.consumers.kafka.loop import Context
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.monitoring.server import Report
-from oddwatch.consumers.records.clock import TICK_SECONDS
 from oddwatch.consumers.records.layout import Layout
-from oddwatch.consumers.records.outputs import Partition
 from oddwatch.consumers.route.split_keys import SplitKeys
 from oddwatch.consumers.route.stage import RouteStage
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.consumers.upkeep import Contact, Upkeep
 from oddwatch.operators.detector import compile_kernels
 from oddwatch.operators.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
 
-# In ticks. The inputs are looked for at every tick while one is missing.
-LOOK_EVERY = 3
-TRIM_EVERY = 15
 LEAVE_SECONDS = 8.0
 
 
@@ -52,28 +48,27 @@ class Process:
     ) -> None:
         self._worker = worker
         self._decoder = Decoder(reading, worker)
-        self._sample_decoder = Decoder(reading, worker)  # a decoder remembers what it has read
+        # A decoder remembers what it has read. What a sample rejects is no dead letter.
+        self._sample_decoder = Decoder(reading, worker, complains=False)
         self._detection = detection
         self._cluster_type, self._prepare = cluster_type, prepare
         self._metrics = Metrics()
         self._stages: tuple[RouteStage, DetectStage] | None = None
         self._starting = "connecting to Kafka"
-        self._missing: list[str] = []
-        self._trimmed: dict[Partition, int] = {}
-        self._answered_at = time.monotonic()
-        self._out_of_touch = False
+        self._upkeep: Upkeep | None = None
+        self._contact = Contact()
 
     def report(self) -> Report:
         """Safe from any thread."""
         families = self._metrics.families()
-        if self._stages is None:
-            return Report([], [self._starting], families)
         now = time.monotonic()
+        problems = self._contact.problems(now)
+        if self._stages is None or self._upkeep is None:
+            return Report(problems if self._contact.cause else [], [self._starting], families)
         route, detect = self._stages
-        problems = [problem for stage in self._stages if (problem := stage.problem(now))]
-        if now - self._answered_at > STALLED_SECONDS:
-            problems.insert(0, f"Kafka has not answered for {now - self._answered_at:.0f} s")
-        waiting = [f"waiting for the input {name}" for name in self._missing if not route.inputs]
+        problems += [problem for stage in self._stages if (problem := stage.problem(now))]
+        missing = [] if route.inputs else self._upkeep.missing
+        waiting = [f"waiting for the input {name}" for name in missing]
         waiting += [f"{each.name} is joining" for each in self._stages if not each.has_joined]
         if route.unopened:
             waiting.append(f"route is finding its place in {route.unopened} partitions")
@@ -85,24 +80,15 @@ class Process:
     def run(self, identity: str, stop: threading.Event) -> None:
         """Returns after `stop` is set. A stage that fails sets it too, and its error is raised."""
         try:
-            admin = clients.connect(self._worker, stop.is_set)
-        except Failure:
-            if stop.is_set():
-                return
-            raise
-        cluster = self._cluster_type(self._worker, admin)
-        try:
-            layout = through_failover(lambda: self._prepare(cluster), stop)
-            self._starting = "compiling the detector"
-            _compile(stop)
-            if stop.is_set():
-                return
-            inputs = through_failover(lambda: self._look(cluster), stop)
+            upkeep, layout = self._connect(stop)
         except Cancelled:
             return
-        except KafkaException as error:
-            cause = clients.explain(error.args[0], self._worker)
-            raise Failure(f"Cannot prepare the topics of {self._worker.app_id}: {cause}") from None
+        self._contact.answered()
+        self._starting = "compiling the detector"
+        _compile(stop)
+        if stop.is_set():
+            return
+        cluster = upkeep.cluster
         context = Context(cluster, layout, identity, self._metrics, stop)
         # A batch is tens of thousands of objects in no cycle. Collecting amid them finds nothing.
         gc.freeze()
@@ -111,15 +97,20 @@ class Process:
         first_shard = (self._worker.topic("routed"), 0)
         split_keys = SplitKeys(cluster, self._sample_decoder, layout.shards)
         route = RouteStage(
-            context, self._decoder, inputs, split_keys, lambda: first_shard in detect.owned
+            context, self._decoder, upkeep.inputs, split_keys, lambda: first_shard in detect.owned
         )
-        self._answered_at = time.monotonic()
-        self._stages = route, detect
+        self._contact.answered()
+        self._upkeep, self._stages = upkeep, (route, detect)
         failures: list[Exception] = []
         threads = [
             _start("route", [route.run, route.leave], failures, stop),
             _start("detect", [detect.run, detect.leave], failures, stop),
-            _start("upkeep", [lambda: self._keep_up(context, route, detect)], failures, stop),
+            _start(
+                "upkeep",
+                [lambda: upkeep.run(route, detect, self._stages or (), stop)],
+                failures,
+                stop,
+            ),
         ]
         stop.wait()
         deadline = time.monotonic() + LEAVE_SECONDS
@@ -128,53 +119,27 @@ class Process:
         if failures:
             raise failures[0]
 
-    def _keep_up(self, context: Context, route: RouteStage, detect: DetectStage) -> None:
-        cluster, due, turn = context.cluster, time.monotonic(), 0
-        while not context.stop.wait(max(due - time.monotonic(), 0)):
-            turn += 1
+    def _connect(self, stop: threading.Event) -> tuple[Upkeep, Layout]:
+        """Waits for as long as Kafka is away. Exiting would only bring a supervisor's back-off."""
+        while True:
             try:
-                cluster.poll()
-                if self._missing or turn % LOOK_EVERY == 0:
-                    route.inputs = self._look(cluster)
-                    self._answered()
-                present = [at for at in route.owned if at[0] in route.inputs]
-                route.ends = cluster.offsets(present, OFFSET_END)
-                if turn % TRIM_EVERY == 0:
-                    self._trim(cluster, detect.floors.copy())
+                cluster = self._cluster_type(
+                    self._worker, clients.connect(self._worker, stop.is_set)
+                )
+                layout = through_failover(partial(self._prepare, cluster), stop)
+                return through_failover(
+                    partial(Upkeep, cluster, layout, self._contact), stop
+                ), layout
+            except clients.Unreachable as error:
+                cause = str(error)
             except KafkaException as error:
                 cause = clients.explain(error.args[0], self._worker)
-                if is_denied(error.args[0]):
-                    raise Failure(f"Kafka refused to describe or trim a topic: {cause}") from None
-                if not self._out_of_touch and not context.stop.is_set():
-                    log.warning(
-                        "Kafka is not answering, and the worker will keep trying: %s", cause
-                    )
-                    self._out_of_touch = True
-            # Time that was lost is not made up: the clock must never run fast.
-            due = max(due + TICK_SECONDS, time.monotonic() + TICK_SECONDS / 2)
-
-    def _answered(self) -> None:
-        if self._out_of_touch:
-            log.info("Kafka is answering again")
-        self._answered_at, self._out_of_touch = time.monotonic(), False
-
-    def _look(self, cluster: Cluster) -> dict[str, Topic]:
-        inputs = cluster.inputs()
-        missing = [
-            name
-            for name in self._worker.input
-            if not inputs or (name not in inputs and not name.startswith("^"))
-        ]
-        for name in set(missing) - set(self._missing):
-            log.warning("There is no input topic %s yet. Waiting for it.", name)
-        self._missing = missing
-        return inputs
-
-    def _trim(self, cluster: Cluster, floors: dict[Partition, int]) -> None:
-        cluster.trim(
-            {at: floor for at, floor in floors.items() if floor > self._trimmed.get(at, 0)}
-        )
-        self._trimmed = floors
+                cause = f"Cannot prepare the topics of {self._worker.app_id}: {cause}"
+                if not is_passing(error.args[0]):
+                    raise Failure(cause) from None
+            if stop.is_set():
+                raise Cancelled
+            self._contact.failed(cause)
 
 
 def _compile(stop: threading.Event) -> None:

@@ -1,5 +1,6 @@
 """Whether a worker with these settings could start. Nothing is written, created or joined."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,10 +11,9 @@ from oddwatch import samples
 from oddwatch.checklist import Checklist
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder
-from oddwatch.consumers.formats.mapping import complaints
 from oddwatch.consumers.kafka import causes, clients, rights, topics
 from oddwatch.consumers.kafka.cluster import Cluster, is_denied
-from oddwatch.consumers.kafka.transactions import TRANSACTION_SECONDS
+from oddwatch.consumers.kafka.uplink import TRANSACTION_SECONDS
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.files.source import find_sources
 from oddwatch.operators.spelling import suggestion
@@ -59,8 +59,7 @@ def _try_properties(worker: WorkerSettings) -> None:
 class _ClusterCheck:
     def __init__(self, settings: Settings, show: int, checklist: Checklist) -> None:
         self._worker = worker = settings.worker
-        self._decoder = Decoder(settings.reading, settings.worker)
-        complaints.log.disabled = True  # it tells of dead letters, and here none are written
+        self._decoder = Decoder(settings.reading, settings.worker, complains=False)
         self._show = show
         self._list = checklist
         self._cluster = Cluster(worker, clients.connect(worker))
@@ -103,14 +102,22 @@ class _ClusterCheck:
             self._list.add("note", "The brokers' certificates are not verified.")
 
     def _rights(self) -> None:
-        missing = rights.missing_on_topics(self._cluster) + rights.missing_on_groups(self._cluster)
+        missing = rights.missing_on_topics(self._cluster)
+        if (on_groups := rights.missing_on_groups(self._cluster)) is None:
+            self._list.add(
+                "note",
+                "The groups have no coordinator yet, so the rights on them were not checked. "
+                "A new cluster takes a while to make one.",
+            )
+        missing += on_groups or []
         for right in missing:
             self._list.add("FAIL", f"The ACLs must allow {right}.")
         self._lacks_rights = bool(missing)
         if missing:
             self._list.detail("What needs these rights cannot be checked yet.")
         else:
-            self._list.add("ok", "No right is missing on the groups, or on the topics that exist.")
+            groups = "" if on_groups is None else "on the groups, or "
+            self._list.add("ok", f"No right is missing {groups}on the topics that exist.")
         self._list.detail(
             f"Only a worker can try Write on the transactional ids {self._worker.topic('*')}."
         )
@@ -121,10 +128,17 @@ class _ClusterCheck:
         if absent := [name for name in names if name not in found]:
             topics.create(cluster, found, dry_run=True)
             self._list.add("ok", f"A worker would create {', '.join(absent)}.")
-            topics.check_configs(cluster, found)
+            self._list.detail("Deleting records can be tried only once the routed topic exists.")
+            topics.check_configs(cluster, found, dry_run=True)
         else:
-            shards = counted(topics.check(cluster, found).shards, "shard")
+            layout = topics.check(cluster, found, dry_run=True)
+            shards = counted(layout.shards, "shard")
             self._list.add("ok", f"The topics {self._worker.topic('*')} are in order: {shards}.")
+            if math.isfinite(days := layout.kept_seconds / 86400):
+                routed = self._worker.topic("routed")
+                self._list.add(
+                    "note", f"Kafka will not trim {routed}, so it keeps {days:.3g} days instead."
+                )
 
     def _inputs(self) -> None:
         cluster, worker = self._cluster, self._worker

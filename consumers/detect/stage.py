@@ -105,7 +105,7 @@ class DetectStage(Stage[Shard]):
         if first is None:
             return
         # Route commits to all shards at once, so the rest is moments behind.
-        messages = [first, *self.reader.consume(BATCH_RECORDS, 0.005)]
+        messages = [first, *self.fetch(BATCH_RECORDS, 0.005)]
         runs: dict[Partition, list[Message]] = defaultdict(list)
         ends = {}
         for partition, run, following in self.sort(messages):

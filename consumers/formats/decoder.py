@@ -32,8 +32,15 @@ SLICE_RECORDS = 4096
 class Decoder:
     """A format parses payloads into a table, and the rules turn the table into readings."""
 
-    def __init__(self, settings: ReadingSettings, worker: WorkerSettings | None = None) -> None:
-        """`worker` says whether several topics are read."""
+    def __init__(
+        self,
+        settings: ReadingSettings,
+        worker: WorkerSettings | None = None,
+        *,
+        complains: bool = True,
+    ) -> None:
+        """`worker` says whether several topics are read. A sample should log no complaints."""
+        self._complains = complains
         self._settings = settings
         self._worker = worker = worker or WorkerSettings()
         self._several = len(set(worker.input)) > 1 or worker.input[0].startswith("^")
@@ -85,20 +92,24 @@ class Decoder:
                 "{topic}/" * self._several if settings.key_prefix is None else settings.key_prefix
             )
             prefix = prefix.replace("{topic}", name)
-            self._topics[name] = _Topic(name, prefix, Rules(settings), self._registry)
+            self._topics[name] = _Topic(
+                name, prefix, Rules(settings), self._registry, self._complains
+            )
         return self._topics[name]
 
 
 class _Topic:
     """Reads one topic's messages, and is the origin of the rows of those in hand."""
 
-    def __init__(self, name: str, prefix: str, rules: Rules, registry: "Registry | None") -> None:
+    def __init__(
+        self, name: str, prefix: str, rules: Rules, registry: "Registry | None", complains: bool
+    ) -> None:
         self._prefix = prefix
         self.rules = rules
         self._parser = Parser(rules)
         self.watch = KeyWatch()
         self._registry = registry
-        self._complaints = Complaints(name)
+        self._complaints = Complaints(name) if complains else None
 
     def decode(self, messages: Sequence[Message], now: float) -> Decoded:
         payloads = [message.value() or b"" for message in messages]
@@ -108,9 +119,10 @@ class _Topic:
         self.watch.sample(decoded.readings, timed=not origin.gave_times)
         if self.rules.guesses_keys(table):
             self.watch.count(decoded)
-        self._complaints.of_keys(self.watch, now)
-        lost = len(messages) - len(np.unique(decoded.sources)) if decoded.rejects else 0
-        self._complaints.of_rejects(payloads, decoded.rejects, lost, now)
+        if self._complaints:
+            self._complaints.of_keys(self.watch, now)
+            lost = len(messages) - len(np.unique(decoded.sources)) if decoded.rejects else 0
+            self._complaints.of_rejects(payloads, decoded.rejects, lost, now)
         if self._prefix:
             keys = decoded.readings.keys
             keys[:] = map(self._prefix.__add__, keys)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -14,6 +15,10 @@ from oddwatch.consumers.settings import WorkerSettings
 
 Client = TypeVar("Client")
 Properties = dict[str, Any]
+
+
+class Unreachable(Failure):
+    """No broker answered. Unlike a refusal, this may pass."""
 
 
 def is_harmless(error: KafkaError) -> bool:
@@ -89,18 +94,17 @@ def connect(worker: WorkerSettings, cancelled: Callable[[], bool] = lambda: Fals
     deadline = time.monotonic() + worker.connect_seconds
     patience_seconds, cause = 1.0, None
     while (left := deadline - time.monotonic()) > 0 and not cancelled() and not cause:
-        try:
+        with suppress(KafkaException):
             admin.list_topics(timeout=min(left, patience_seconds))
-        except KafkaException:
-            admin.poll(0.05)
-            # An error means that we are getting answers. Without one, the link may just be slow.
-            patience_seconds = 1.0 if errors else patience_seconds * 2
-        else:
             return admin
+        admin.poll(0.05)
+        # An error means that we are getting answers. Without one, the link may just be slow.
+        patience_seconds = 1.0 if errors else patience_seconds * 2
         cause = next(filter(None, (causes.refusal(each, worker) for each in errors.values())), None)
+    kind = Failure if cause else Unreachable
     if not cause:
         all_down = errors.pop(KafkaError._ALL_BROKERS_DOWN, None)
         telling = [error for error in errors.values() if not causes.is_hang_up(error)]
         silence = causes.hung_up(worker) if errors or all_down is not None else "no answer"
         cause = explain(telling[-1], worker) if telling else silence
-    raise Failure(f"Cannot reach Kafka at {worker.bootstrap_servers}: {cause}")
+    raise kind(f"Cannot reach Kafka at {worker.bootstrap_servers}: {cause}")

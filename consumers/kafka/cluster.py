@@ -5,11 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
     OFFSET_END,
+    OFFSET_INVALID,
     Consumer,
     KafkaError,
     KafkaException,
@@ -19,6 +21,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
+from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.records.outputs import Partition
 from oddwatch.consumers.settings import WorkerSettings
@@ -36,6 +39,10 @@ _READING = {
     "queued.max.messages.kbytes": 8 << 10,  # several shards restore at once
     "queued.min.messages": 10_000,  # a small record takes ten times its size in the client
 }
+_POLL_SECONDS = 0.01
+# Counted in polls, so that time in which this process did not run is not held against Kafka.
+_PATIENCE_POLLS = 2000
+_NO_ID = "A" * 22  # zero, in base 64
 _UNSETTLED = {"isolation.level": "read_uncommitted"}
 _PASSING = {
     KafkaError._TIMED_OUT,
@@ -44,6 +51,11 @@ _PASSING = {
     KafkaError.REQUEST_TIMED_OUT,
     KafkaError.NOT_CONTROLLER,
     KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._RESOLVE,
 }
 _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -58,14 +70,32 @@ def is_denied(error: KafkaError) -> bool:
     return error.code() in _DENIED
 
 
+def is_passing(error: KafkaError) -> bool:
+    """Whether a broker is away or not ready, as opposed to refusing."""
+    return error.code() in _PASSING
+
+
+def attempt(work: Callable[[], object]) -> KafkaError | None:
+    """The error as a value, so that the caller can go on using its clients.
+
+    A client that raises inside an `except` block keeps the exception being handled for ever, and
+    with it every frame of its traceback and the models that those hold.
+    """
+    try:
+        work()
+    except KafkaException as raised:
+        return raised.args[0]
+    return None
+
+
 def through_failover(question: Callable[[], Answer], stop: threading.Event) -> Answer:
-    """Ask again while the cause may be one broker that has just died."""
+    """Ask again while the cause may be one broker that has just died, or a topic just made."""
     deadline = time.monotonic() + FAILOVER_SECONDS
     while True:
         try:
             return question()
         except KafkaException as error:
-            if error.args[0].code() not in _PASSING or time.monotonic() > deadline:
+            if not is_passing(error.args[0]) or time.monotonic() > deadline:
                 raise
             if stop.wait(0.25):
                 raise Cancelled from None
@@ -90,15 +120,16 @@ class Cluster:
     def __init__(self, worker: WorkerSettings, admin: AdminClient) -> None:
         self.worker = worker
         self.admin = admin
-        self._asker = self._new_asker()
+        self._askers: dict[bool, Consumer] = {}  # by whether they see settled records only
         self._asking = threading.Lock()
 
     def poll(self) -> None:
         """Call this now and then, or the clients' notices of errors pile up."""
         self.admin.poll(0)
         with self._asking:
-            while self._asker.poll(0) is not None:
-                pass
+            for asker in self._askers.values():
+                while asker.poll(0) is not None:
+                    pass
 
     def describe(self, names: list[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
@@ -113,6 +144,12 @@ class Cluster:
                 except KafkaException as error:
                     if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                         raise
+        if any(topic.id == _NO_ID for topic in found.values()):
+            raise Failure(
+                "The brokers give their topics no ids, so one that was deleted and made again "
+                "would be skipped unnoticed. oddwatch needs Kafka 2.8 or later, and "
+                "inter.broker.protocol.version, if it is set, of 2.8 or later."
+            )
         return found
 
     def config(self, topic: str) -> dict[str, str | None]:
@@ -139,17 +176,20 @@ class Cluster:
             )
         return sorted(names)
 
-    def offsets(self, partitions: Collection[Partition], when: int) -> dict[Partition, int]:
-        """The offsets at a time in epoch milliseconds, or at OFFSET_BEGINNING or OFFSET_END."""
-        if not partitions:
-            return {}
-        asked = [TopicPartition(*partition, when) for partition in partitions]
+    def offsets(
+        self, partitions: Collection[Partition], when: int, *, settled: bool = False
+    ) -> dict[Partition, int]:
+        """The offsets at a time in epoch milliseconds, or at OFFSET_BEGINNING or OFFSET_END.
+
+        The end lies beyond any open transactions, as committed records can. `settled` stops there.
+        """
+        ask = partial(self._ask, Consumer.offsets_for_times, partitions, when, settled)
         try:
-            return self._ask(asked)
+            return ask()
         except KafkaException as error:
             if error.args[0].code() != KafkaError._UNKNOWN_PARTITION:
                 raise
-            return self._ask(asked)  # one was added, and the new asker will know of it
+        return ask()  # one was added, and the new asker will know of it
 
     def extents(self, partitions: Collection[Partition]) -> dict[Partition, tuple[int, int]]:
         """Where each partition starts and ends."""
@@ -157,11 +197,14 @@ class Cluster:
         ends = self.offsets(partitions, OFFSET_END)
         return {partition: (starts[partition], ends[partition]) for partition in partitions}
 
-    def routed(self, partitions: Collection[Partition], *, settled: bool) -> list[TopicPartition]:
-        """The offsets that route's group has. `settled` waits for any in open transactions."""
-        with closing(
-            clients.consumer(self.worker, "route", {} if settled else _UNSETTLED)
-        ) as asker:
+    def routed(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """The offsets that route's group has, without waiting for any in open transactions."""
+        offsets = self._ask(Consumer.committed, partitions, OFFSET_INVALID, settled=False)
+        return {partition: offset for partition, offset in offsets.items() if offset >= 0}
+
+    def committed(self, stage: str, partitions: Collection[Partition]) -> list[TopicPartition]:
+        """The offsets that a stage's group has, once any in open transactions are settled."""
+        with closing(clients.consumer(self.worker, stage)) as asker:
             answers = asker.committed([TopicPartition(*at) for at in partitions], REQUEST_SECONDS)
         for answer in answers:
             if answer.error is not None:
@@ -188,12 +231,12 @@ class Cluster:
         with closing(clients.consumer(self.worker, "detect", _READING)) as reader:
             reader.list_topics(partition[0], timeout=REQUEST_SECONDS)
             reader.assign([TopicPartition(*partition, start or OFFSET_BEGINNING)])
-            position = start
+            position, idle_polls = start, 0
             while position < end:
                 if cancelled.is_set():
                     raise Cancelled
-                batch = []
-                for message in reader.consume(2000, 0.01):
+                batch, before = [], position
+                for message in reader.consume(2000, _POLL_SECONDS):
                     error, offset = message.error(), message.offset() or 0
                     if error is None:
                         position = offset + 1
@@ -205,6 +248,13 @@ class Cluster:
                         raise KafkaException(error)
                 if batch:
                     yield batch
+                idle_polls = idle_polls + 1 if position == before else 0
+                if idle_polls > _PATIENCE_POLLS:
+                    cause = (
+                        f"{partition[0]}, partition {partition[1]}, gives nothing past offset "
+                        f"{position}: a transaction is open there, or its leader is away"
+                    )
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
 
     def read_state(
         self, number: int, cancelled: threading.Event
@@ -231,21 +281,27 @@ class Cluster:
     def _tombstone_ms(self, topic: str) -> int:
         return int(self.config(topic).get("delete.retention.ms") or 0)
 
-    def _ask(self, asked: list[TopicPartition]) -> dict[Partition, int]:
+    def _ask(
+        self,
+        question: Callable[[Consumer, list[TopicPartition], float], list[TopicPartition]],
+        partitions: Collection[Partition],
+        offset: int,
+        settled: bool,
+    ) -> dict[Partition, int]:
+        """Through a consumer. The admin client's list_offsets fails once a leader has changed."""
+        if not partitions:
+            return {}
+        asked = [TopicPartition(*partition, offset) for partition in partitions]
+        answers: list[TopicPartition] = []
         with self._asking:
-            try:
-                answers = self._asker.offsets_for_times(asked, REQUEST_SECONDS)
-                for answer in answers:
-                    if answer.error is not None:
-                        raise KafkaException(answer.error)
-            except KafkaException:
+            if settled not in self._askers:
+                isolation = {} if settled else _UNSETTLED
+                self._askers[settled] = clients.consumer(self.worker, "route", isolation)
+            asker = self._askers[settled]
+            error = attempt(lambda: answers.extend(question(asker, asked, REQUEST_SECONDS)))
+            errors = [each for each in (error, *(a.error for a in answers)) if each is not None]
+            if errors:
                 # It may hold on to a former leader or a deleted topic for minutes.
-                self._asker.close()
-                self._asker = self._new_asker()
-                raise
+                self._askers.pop(settled).close()
+                raise KafkaException(errors[0])
         return {(answer.topic, answer.partition): answer.offset for answer in answers}
-
-    def _new_asker(self) -> Consumer:
-        """The admin client's list_offsets is no use: it fails once a leader has changed."""
-        # Open transactions count towards the end, since committed records can lie beyond one.
-        return clients.consumer(self.worker, "detect", _UNSETTLED)

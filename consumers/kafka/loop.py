@@ -1,5 +1,6 @@
 """What route and detect share: membership of a group, a reader, and the loop that commits."""
 
+import gc
 import logging
 import threading
 import time
@@ -22,6 +23,7 @@ from confluent_kafka import (
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cancelled, Cluster, is_denied, partition_of
+from oddwatch.consumers.kafka.progress import STALLED_SECONDS, Progress
 from oddwatch.consumers.kafka.transactions import Aborted, InDoubt, Transactions
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Partition
@@ -32,11 +34,17 @@ Opened = TypeVar("Opened")
 
 RETRY_SECONDS = 0.25
 WARN_EVERY_SECONDS = 30.0
-STALLED_SECONDS = 30.0
-# Of one fetch, and again of the queue behind it. Small compressed records swell twentyfold there.
-FETCH_BYTES = 8 << 20
+JOIN_SECONDS = 60.0  # a killed member can keep its place for 45 s
+# Of records to work on at once, however they are batched and compressed.
+BATCH_BYTES = 4 << 20
+FIRST_SLICE_RECORDS = 32
+# A fetch is measured compressed, and can swell a hundredfold. The queue is measured swollen.
+FETCH_BYTES = 1 << 20
 
 _FENCED = {KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID}
+_UNRELEASED = {KafkaError._FATAL, KafkaError.UNRELEASED_INSTANCE_ID}
+_STILL_USED = "instance ID is still used"
+_RIVAL = "Another worker is running as {!r}. Give each its own worker_id."
 _CLASSIC_GROUP = {
     "group.protocol": "classic",
     "partition.assignment.strategy": "cooperative-sticky",
@@ -82,13 +90,13 @@ class Stage(ABC, Generic[Opened]):
         self.worker = worker = context.cluster.worker
         self.owned: frozenset[Partition] = frozenset()
         self.has_joined = False
-        self.lag_records = 0
+        self.progress = Progress()
         self._openings: dict[Partition, _Opening] = {}
         self._reading: set[Partition] = set()
         self._fetching: set[Partition] = set()
         self._openers = ThreadPoolExecutor(4, f"{self.name}-open")
-        self._turned_at = self._progressed_at = time.monotonic()
-        self._trouble: str | None = None
+        self._turned_at = self._joining_since = time.monotonic()
+        self._has_garbage = False
         self._warned_at = -WARN_EVERY_SECONDS
 
         protocol = worker.kafka.get("group.protocol")
@@ -103,7 +111,7 @@ class Stage(ABC, Generic[Opened]):
         self._fenced_times: list[float] = []
         reading = {
             "enable.partition.eof": True,
-            "queued.max.messages.kbytes": FETCH_BYTES >> 10,
+            "queued.max.messages.kbytes": 2 * BATCH_BYTES >> 10,
             # The client refuses less than its largest message.
             "fetch.max.bytes": max(FETCH_BYTES, int(worker.kafka.get("message.max.bytes", 0))),
         }
@@ -144,13 +152,29 @@ class Stage(ABC, Generic[Opened]):
 
     def problem(self, now: float) -> str | None:
         """Why this stage is not healthy. Safe from any thread."""
-        waited = now - self._progressed_at
-        if now - self._turned_at > STALLED_SECONDS:
-            return f"{self.name} has been stuck for {now - self._turned_at:.0f} s"
-        if waited > STALLED_SECONDS:
-            cause = self._trouble or f"{self.lag_records} records wait"
-            return f"{self.name} has committed nothing for {waited:.0f} s: {cause}"
-        return None
+        stuck = now - max(self._turned_at, self._transactions.delivered_at)
+        if stuck > STALLED_SECONDS:
+            return f"{self.name} has been stuck for {stuck:.0f} s"
+        outside = 0.0 if self.has_joined or not self.subscribed else now - self._joining_since
+        if outside > JOIN_SECONDS:
+            cause = self.progress.cause(now) or "its coordinator has given it no place"
+            return f"{self.name} has been joining its group for {outside:.0f} s: {cause}"
+        problem = self.progress.problem(now)
+        return problem and f"{self.name} {problem}"
+
+    def look(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """Ask where these end, on another thread. The reader would not know if it were cut off."""
+        cluster = self.context.cluster
+        ends = cluster.offsets(partitions, OFFSET_END)
+        settled = cluster.offsets(self.progress.unmoved(ends), OFFSET_END, settled=True)
+        for news in self.progress.observe(ends, settled, time.monotonic()):
+            log.warning("%s %s", self.name, news)
+        return ends
+
+    @property
+    def max_bytes(self) -> int:
+        """What one transaction should stay under."""
+        return self._transactions.uplink.max_bytes
 
     @property
     def unopened(self) -> int:
@@ -158,10 +182,12 @@ class Stage(ABC, Generic[Opened]):
 
     def subscribe(self, topics: list[str]) -> None:
         """With none, leave the group."""
+        if not self.subscribed:
+            self._joining_since = time.monotonic()
         self.subscribed = topics
         if topics:
             self._member.subscribe(
-                topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked
+                topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
             )
         else:
             self._member.unsubscribe()
@@ -183,6 +209,22 @@ class Stage(ABC, Generic[Opened]):
                 self._reading.remove(partition)
                 self.fetch_from(partition, None)
                 self.closed(partition)
+                self._has_garbage = True
+
+    def fetch(self, most: int, seconds: float) -> list[Message]:
+        """What comes within this time, up to `most` records and about one batch in bytes."""
+        deadline, left = time.monotonic() + seconds, min(BATCH_BYTES, self.max_bytes)
+        messages: list[Message] = []
+        wanted = FIRST_SLICE_RECORDS
+        while wanted > 0:
+            came = self.reader.consume(wanted, max(deadline - time.monotonic(), 0))
+            messages += came
+            if len(came) < wanted:
+                break
+            size = sum(map(len, came)) + 1
+            left -= size
+            wanted = min(8 * wanted, left * wanted // size, most - len(messages))
+        return messages
 
     def fetch_from(self, partition: Partition, offset: int | None) -> None:
         """Start fetching a partition, or with None stop, and discard what was prefetched."""
@@ -204,7 +246,9 @@ class Stage(ABC, Generic[Opened]):
                 for _, consecutive in groupby(of_topic, Message.partition):
                     run = list(consecutive)
                     if (partition := partition_of(run[0])) in self._reading:
-                        yield partition, run, (run[-1].offset() or 0) + 1
+                        following = (run[-1].offset() or 0) + 1
+                        self.progress.fetched(partition, following, is_record=True)
+                        yield partition, run, following
             first = end + 1
             if end == len(messages) or (error := messages[end].error()) is None:
                 return
@@ -214,7 +258,9 @@ class Stage(ABC, Generic[Opened]):
                 if error.code() == KafkaError._AUTO_OFFSET_RESET:
                     self.close([partition])
             elif partition in self._reading:
-                yield partition, [], messages[end].offset() or 0
+                following = messages[end].offset() or 0
+                self.progress.fetched(partition, following, is_record=False)
+                yield partition, [], following
 
     def end_of(self, partition: Partition) -> int:
         """Where the partition ended at the last fetch. Negative before the first."""
@@ -222,20 +268,19 @@ class Stage(ABC, Generic[Opened]):
 
     def commit(self, outboxes: list[Outbox], offsets: list[TopicPartition]) -> None:
         began = time.monotonic()
-        records = chain.from_iterable(outbox.records for outbox in outboxes)
+        records = list(chain.from_iterable(outbox.records for outbox in outboxes))
         self._transactions.commit(records, offsets, self._membership)
-        self._progressed_at, self._trouble = time.monotonic(), None
-        self.context.metrics.committed(self.name, outboxes, self._progressed_at - began)
+        self.progress.committed({(each.topic, each.partition): each.offset for each in offsets})
+        self.context.metrics.committed(self.name, outboxes, time.monotonic() - began)
         for outbox in outboxes:
             outbox.clear()
 
     def report_lag(self, records: int, oldest_time: float) -> None:
-        self.lag_records = records
         seconds = max(time.time() - oldest_time, 0.0) if records and oldest_time > 0 else 0.0
         self.context.metrics.lagging(self.name, records, seconds, len(self.owned))
 
     def troubled(self, cause: str) -> None:
-        self._trouble = cause
+        self.progress.troubled(cause, time.monotonic())
         self._warn(cause)
         self.context.stop.wait(RETRY_SECONDS)
 
@@ -246,24 +291,24 @@ class Stage(ABC, Generic[Opened]):
         if not self._reading:
             self.context.stop.wait(0.02 if self._openings or not self.has_joined else 0.1)
         self.step()
-        if not self._reading and not self._openings:
-            self._trouble = None
-        if not self.lag_records and self._trouble is None:
-            self._progressed_at = time.monotonic()
+        if not self.unopened:
+            self.progress.untroubled()
 
     def _attempt(self, work: Callable[[], None]) -> None:
         try:
-            work()
-        except Aborted as error:
-            self.context.metrics.aborted(self.name)
-            log.debug("%s: a transaction was aborted: %s", self.name, error)
-            self._trouble = str(error)  # usual in a rebalance, so not worth a warning
+            return work()
+        except (Aborted, InDoubt) as error:
+            is_in_doubt, cause = isinstance(error, InDoubt), str(error)
+        # Outside the block, for the reason given at `cluster.attempt`.
+        self.context.metrics.aborted(self.name)
+        if is_in_doubt:
+            self.close(self.owned)
+            self.troubled(f"going back to the last commit: {cause}")
+        else:
+            log.debug("%s: a transaction was aborted: %s", self.name, cause)
+            self.progress.troubled(cause, time.monotonic())  # usual in a rebalance: no warning
             self.aborted()
             self.context.stop.wait(RETRY_SECONDS)
-        except InDoubt as error:
-            self.context.metrics.aborted(self.name)
-            self.close(self.owned)
-            self.troubled(f"going back to the last commit: {error}")
 
     def _poll_member(self) -> None:
         while (message := self._member.poll(0)) is not None:
@@ -273,6 +318,8 @@ class Stage(ABC, Generic[Opened]):
             if error.code() in _FENCED and "fenced" in error.str().lower():
                 self._suspect_a_rival()
                 self._rejoin()
+            elif error.code() in _UNRELEASED and _STILL_USED in error.str():
+                self._await_release()
             else:
                 self.complain(error)
         if self.owned and self._member.memberid() != self._member_id:
@@ -294,15 +341,20 @@ class Stage(ABC, Generic[Opened]):
         now = time.monotonic()
         self._fenced_times = [now, *(then for then in self._fenced_times if now - then < 60)]
         if len(self._fenced_times) >= 3:
-            raise Failure(
-                f"Another worker is running as {self.context.identity!r}. "
-                "Give each its own worker_id."
-            )
+            raise Failure(_RIVAL.format(self.context.identity))
+
+    def _await_release(self) -> None:
+        """Under `group.protocol=consumer`, a killed member keeps its id until its session ends."""
+        if time.monotonic() - self._joining_since > 2 * JOIN_SECONDS:
+            raise Failure(_RIVAL.format(self.context.identity))
+        self._warn("waiting for Kafka to end the session of the last worker with this name")
+        self.context.stop.wait(1)
+        self._rejoin()
 
     def _rejoin(self) -> None:
         self._member.close()
-        self.close(self.owned)
-        self.owned, self.has_joined = frozenset(), False
+        self._give_up(self.owned)
+        self._start_joining()
         self._member = clients.consumer(self.worker, self.name, self._group)
         self.subscribe(self.subscribed)
 
@@ -319,34 +371,49 @@ class Stage(ABC, Generic[Opened]):
 
     def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
         """Revoked or lost, there is nothing to commit: the next owner redoes what was aborted."""
-        gone = {(each.topic, each.partition) for each in partitions}
-        self.close(gone)
-        self.owned -= gone
+        self._give_up({(each.topic, each.partition) for each in partitions})
         member.incremental_unassign(partitions)
+
+    def _lost(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        self._revoked(member, partitions)
+        self._start_joining()
+
+    def _give_up(self, partitions: Collection[Partition]) -> None:
+        self.close(partitions)
+        self.owned = self.owned.difference(partitions)
+        self.progress.forget(partitions)
+
+    def _start_joining(self) -> None:
+        if self.has_joined:
+            self.has_joined, self._joining_since = False, time.monotonic()
 
     def _tend_openings(self) -> None:
         for partition, (result, _) in list(self._openings.items()):
             if not result.done():
                 continue
             del self._openings[partition]
-            try:
-                offset = self.opened(partition, result.result())
-            except Cancelled:
-                continue
-            except KafkaException as error:
+            if isinstance(error := result.exception(), KafkaException):
                 self.complain(error.args[0], quietly=True)
-                self._trouble = clients.explain(error.args[0], self.worker)
+                self.progress.troubled(
+                    clients.explain(error.args[0], self.worker), time.monotonic()
+                )
                 self.context.stop.wait(RETRY_SECONDS / len(self.owned))
-                continue
-            self._reading.add(partition)
-            self.fetch_from(partition, offset)
+            elif not isinstance(error, Cancelled):
+                offset = self.opened(partition, result.result())
+                self._reading.add(partition)
+                self.progress.opened(partition, offset)
+                self.fetch_from(partition, offset)
         if self.unopened > len(self._openings):
+            if self._has_garbage:
+                gc.collect()  # tracebacks can hold the old models in cycles, beside the new ones
+                self._has_garbage = False
             self.open(sorted(self.owned - self._reading - self._openings.keys()))
 
     def complain(self, error: KafkaError, *, quietly: bool = False) -> None:
         cause = clients.explain(error, self.worker)
         if is_denied(error) or error.fatal() or error.code() == KafkaError._FATAL:
             raise Failure(f"Kafka refused the group {self.worker.topic(self.name)}: {cause}")
+        self.progress.note(cause, time.monotonic())
         if not quietly:
             self._warn(cause)
 

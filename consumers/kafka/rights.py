@@ -24,6 +24,7 @@ _OURS = {
 }
 _ABSENT = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND}
 _NO_COORDINATOR_YET = {
+    KafkaError._TIMED_OUT,  # the client asks again by itself until then
     KafkaError.NOT_COORDINATOR,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
@@ -56,7 +57,8 @@ def missing_on_topics(cluster: Cluster) -> list[Right]:
     return _missing("topic", needed, answers)
 
 
-def missing_on_groups(cluster: Cluster) -> list[Right]:
+def missing_on_groups(cluster: Cluster) -> list[Right] | None:
+    """None if the brokers answer, but no coordinator of the groups does."""
     worker = cluster.worker
     needed = {worker.topic(stage): ("Read",) for stage in ("route", "detect")}
     deadline = time.monotonic() + worker.connect_seconds
@@ -67,9 +69,12 @@ def missing_on_groups(cluster: Cluster) -> list[Right]:
         try:
             return _missing("group", needed, answers)
         except KafkaException as error:
-            if error.args[0].code() not in _NO_COORDINATOR_YET or time.monotonic() > deadline:
+            if error.args[0].code() not in _NO_COORDINATOR_YET:
                 raise
-            time.sleep(0.1)
+        if time.monotonic() > deadline:
+            cluster.describe([worker.topic("routed")])  # raises if the network is to blame
+            return None
+        time.sleep(0.1)
 
 
 def _missing(

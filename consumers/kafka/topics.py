@@ -1,14 +1,17 @@
 """Our topics: created when missing, and checked whoever created them."""
 
 import logging
+import math
 import time
+from collections.abc import Iterator
+from itertools import combinations
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import OFFSET_END, KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
 from oddwatch.consumers.errors import Failure, SettingsError
-from oddwatch.consumers.kafka import rights
-from oddwatch.consumers.kafka.cluster import TOMBSTONE_SECONDS, Cluster, Topic, is_denied
+from oddwatch.consumers.kafka import clients, retention, rights
+from oddwatch.consumers.kafka.cluster import TOMBSTONE_SECONDS, Cluster, Topic, attempt, is_denied
 from oddwatch.consumers.records.layout import MAX_MESSAGE_BYTES, Layout
 from oddwatch.consumers.settings import WorkerSettings
 
@@ -49,6 +52,13 @@ _REQUIRED = {
     "state": ("cleanup.policy",),
     "routed": ("cleanup.policy", "retention.ms", "retention.bytes"),
 }
+_REFUSALS = {
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_REQUEST,
+}
+_BROKERS_DEFAULT = -1
 
 
 def prepare(cluster: Cluster) -> Layout:
@@ -59,7 +69,7 @@ def prepare(cluster: Cluster) -> Layout:
     return check(cluster, topics)
 
 
-def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
+def check(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False) -> Layout:
     """Refuses topics on which results could be lost. All five must exist."""
     worker = cluster.worker
     routed, state = topics[worker.topic("routed")], topics[worker.topic("state")]
@@ -73,17 +83,43 @@ def check(cluster: Cluster, topics: dict[str, Topic]) -> Layout:
             f"shards is {worker.shards}, but {worker.app_id} began with {routed.partitions} and "
             "keys cannot move. Leave shards unset, or use another app_id."
         )
-    return Layout(routed.partitions, routed.id, check_configs(cluster, topics))
+    return Layout(routed.partitions, routed.id, *check_configs(cluster, topics, dry_run=dry_run))
 
 
-def check_configs(cluster: Cluster, topics: dict[str, Topic]) -> int:
-    """Of those of ours that exist. Returns the largest batch that all of them take."""
-    worker, message_bytes = cluster.worker, MAX_MESSAGE_BYTES
+def changes(cluster: Cluster, before: dict[str, Topic]) -> str | None:
+    """What has become of the internal topics since `before`, if they can no longer be used."""
+    worker = cluster.worker
+    now = cluster.describe(worker.own_topics)
+    for name in map(worker.topic, _REQUIRED):
+        if name not in now or now[name].id != before[name].id:
+            return f"{name} was deleted. {afresh(worker)}"
+        if now[name].partitions != before[name].partitions:
+            return (
+                f"{name} has gained partitions, but keys cannot move between shards. "
+                f"{afresh(worker)}"
+            )
+    create(cluster, now)  # the public ones hold nothing that we need
+    return None
+
+
+def afresh(worker: WorkerSettings) -> str:
+    internal = " and ".join(map(worker.topic, _REQUIRED))
+    return f"To learn afresh, delete both {internal}, or use another app_id."
+
+
+def check_configs(
+    cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False
+) -> tuple[int, float]:
+    """Of those of ours that exist. Returns the `message_bytes` and `kept_seconds` of a Layout."""
+    worker, message_bytes, kept_seconds = cluster.worker, MAX_MESSAGE_BYTES, math.inf
     roles = [role for role in _CONFIGS if worker.topic(role) in topics]
     for role, config in _configs(cluster, roles).items():
         topic = worker.topic(role)
+        if role == "routed" and config.get("cleanup.policy") == "delete":
+            kept_seconds = retention.bound(cluster, dry_run=dry_run)
         for name in _REQUIRED.get(role, ()):
-            if config.get(name) != _CONFIGS[role][name]:
+            is_excused = kept_seconds < math.inf and name == "retention.ms"
+            if config.get(name) != _CONFIGS[role][name] and not is_excused:
                 raise Failure(
                     f"{topic} needs {name}={_CONFIGS[role][name]}, not {config.get(name)}, "
                     "or Kafka would delete records that recovery needs."
@@ -101,7 +137,7 @@ def check_configs(cluster: Cluster, topics: dict[str, Topic]) -> int:
     message_bytes = min(message_bytes, int(worker.kafka.get("message.max.bytes", message_bytes)))
     if message_bytes < MIN_MESSAGE_BYTES:
         raise SettingsError(f"message.max.bytes must be {MIN_MESSAGE_BYTES} or more.")
-    return message_bytes
+    return message_bytes, kept_seconds
 
 
 def create(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False) -> None:
@@ -109,20 +145,47 @@ def create(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False)
     worker, denied = cluster.worker, []
     missing = [role for role in _CONFIGS if worker.topic(role) not in topics]
     if missing:
+        _refuse_a_lone_half(cluster, topics)
         brokers = cluster.admin.describe_cluster(request_timeout=worker.connect_seconds)
         copies = min(3, len(brokers.result().nodes))
-        wanted = [_new_topic(worker, role, topics, copies) for role in missing]
-        for name, created in cluster.admin.create_topics(wanted, validate_only=dry_run).items():
-            try:
-                created.result()
-                if not dry_run:
-                    log.info("Created the topic %s", name)
-            except KafkaException as error:
-                if is_denied(error.args[0]):
+        choices = {worker.topic(role): _choices(worker, role, topics, copies) for role in missing}
+        wanted, is_first = [next(each) for each in choices.values()], True
+        while wanted:
+            answers = cluster.admin.create_topics(wanted, validate_only=dry_run)
+            asked, wanted = wanted, []
+            for topic in asked:
+                name, error = topic.topic, attempt(answers[topic.topic].result)
+                if error is None:
+                    if not dry_run:
+                        fewer = "" if is_first else f", with only the settings {topic.config}"
+                        log.info("Created the topic %s%s", name, fewer)
+                elif is_denied(error):
                     denied.append(rights.Right(("Create",), f"topic {name}"))
-                elif error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise
+                elif error.code() in _REFUSALS:
+                    if (other := next(choices[name], None)) is None:
+                        cause = clients.explain(error, worker)
+                        raise Failure(
+                            f"Kafka will not create {name}, even with only the settings that it "
+                            f"needs, {topic.config}: {cause}"
+                        )
+                    wanted.append(other)
+                elif error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise KafkaException(error)
+            is_first = False
     rights.require(denied)
+
+
+def _refuse_a_lone_half(cluster: Cluster, topics: dict[str, Topic]) -> None:
+    """Without its snapshots a log would be reported again, and snapshots fit no other log."""
+    worker = cluster.worker
+    routed, state = worker.topic("routed"), worker.topic("state")
+    for kept, lost in ((routed, state), (state, routed)):
+        if kept in topics and lost not in topics:
+            partitions = [(kept, number) for number in range(topics[kept].partitions)]
+            is_used = any(cluster.offsets(partitions, OFFSET_END).values())
+            # Another worker may have made it, and begun, since `topics` were listed.
+            if is_used and not cluster.describe([lost]):
+                raise Failure(f"{lost} was deleted, but {kept} was not. {afresh(worker)}")
 
 
 def _create_missing(cluster: Cluster) -> dict[str, Topic]:
@@ -139,15 +202,21 @@ def _create_missing(cluster: Cluster) -> dict[str, Topic]:
     return topics
 
 
-def _new_topic(
+def _choices(
     worker: WorkerSettings, role: str, topics: dict[str, Topic], copies: int
-) -> NewTopic:
+) -> Iterator[NewTopic]:
+    """The best first. Managed services refuse some settings, and need not say which."""
     internal = topics.get(worker.topic("routed")) or topics.get(worker.topic("state"))
     shards = internal.partitions if internal else worker.shards or DEFAULT_SHARDS
     # Every partition in a transaction costs a marker, and the public topics carry little.
     partitions = shards if role in _REQUIRED else -(-shards // 4)
     config = _CONFIGS[role] | {"min.insync.replicas": str(max(1, copies - 1))}
-    return NewTopic(worker.topic(role), partitions, copies, config=config)
+    optional = [name for name in config if name not in _REQUIRED.get(role, ())]
+    for replicas in (copies, _BROKERS_DEFAULT):
+        for count in range(len(optional) + 1):
+            for dropped in combinations(optional, count):
+                kept = {name: value for name, value in config.items() if name not in dropped}
+                yield NewTopic(worker.topic(role), partitions, replicas, config=kept)
 
 
 def _configs(cluster: Cluster, roles: list[str]) -> dict[str, dict[str, str | None]]:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -12,15 +13,18 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
-from oddwatch.consumers.kafka.cluster import is_denied
-from oddwatch.consumers.records.outputs import Output
+from oddwatch.consumers.kafka.cluster import attempt, is_denied
+from oddwatch.consumers.kafka.uplink import TRANSACTION_SECONDS, Uplink
+from oddwatch.consumers.records.outputs import Output, size_of
 from oddwatch.consumers.settings import WorkerSettings
 
-TRANSACTION_SECONDS = 10
 # Each call returns this soon, so that a stop is noticed during an outage.
 CALL_SECONDS = 2.0
 
 _HOPELESS = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_TRANSACTION_TIMEOUT}
+
+# Closing a failed producer says this. The failure itself is reported, in plain words.
+warnings.filterwarnings("ignore", r"Producer \w+ failed during close", RuntimeWarning)
 
 
 class Aborted(Exception):
@@ -40,7 +44,7 @@ class Transactions:
         self._topics = {name.rpartition(".")[2]: name for name in worker.own_topics}
         self._properties = {
             "transactional.id": identity,
-            "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
+            "allow.auto.create.topics": False,  # a deleted one would return without its settings
             "message.max.bytes": message_bytes,
             "batch.size": message_bytes,
             "retry.backoff.ms": 20,
@@ -50,45 +54,35 @@ class Transactions:
             "queue.buffering.max.kbytes": 128 << 10,
         }
         self._producer: Producer | None = None
+        self._timeout_seconds = TRANSACTION_SECONDS
+        self.uplink = Uplink()
+        self.delivered_at = 0.0  # when a long upload last got further
 
     def open(self) -> Producer:
         """Also settles whatever transaction an earlier producer of this identity left open."""
         if self._producer is None:
-            self._producer = producer = clients.producer(self._worker, self._properties)
-            try:
-                self._insist(producer.init_transactions)
-                for topic in self._topics.values():
-                    # Left to itself, the client can take a second to look a topic up.
-                    producer.list_topics(topic, timeout=CALL_SECONDS)
-            except KafkaException as error:
-                self._give_up(error.args[0])
+            timeout = {"transaction.timeout.ms": self._timeout_seconds * 1000}
+            self._producer = clients.producer(self._worker, self._properties | timeout)
+            if (error := attempt(partial(self._initialise, self._producer))) is not None:
+                self._give_up(error)
         return self._producer
 
     def commit(
         self,
-        records: Iterable[Output],
+        records: Sequence[Output],
         offsets: list[TopicPartition],
         membership: Callable[[], Any],
     ) -> None:
         """Write all of it or none. `offsets` is never empty: it is what fences a former owner."""
-        producer = self.open()
-        try:
-            # 1. The records.
-            producer.begin_transaction()
-            for record in records:
-                self._send(producer, record)
-            # 2. All are in the log before the fence is passed. A later owner that reads up to the
-            #    end of the log therefore waits for this transaction, or else it cannot commit.
-            while producer.flush(CALL_SECONDS):
-                if self._stop.is_set():
-                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-            # 3. The fence: the broker takes offsets from current members of the group only.
-            group = membership()
-            self._insist(partial(self._watched, producer, offsets, group))
-            # 4. The commit. After a timeout its outcome is unknown, so it is asked for again.
-            self._insist(producer.commit_transaction)
-        except KafkaException as raised:
-            self._abort(producer, raised.args[0])
+        size = size_of(records)
+        if (seconds := self.uplink.timeout_seconds(size)) != self._timeout_seconds:
+            self.close()  # a producer's timeout is fixed
+            self._timeout_seconds = seconds
+        producer, began = self.open(), time.monotonic()
+        error = attempt(partial(self._write, producer, records, offsets, membership))
+        self.uplink.took(size, time.monotonic() - began, is_whole=error is None)
+        if error is not None:
+            self._abort(producer, error)
 
     def close(self) -> None:
         if self._producer is not None:
@@ -98,13 +92,44 @@ class Transactions:
                 self._producer.close()
             self._producer = None
 
+    def _initialise(self, producer: Producer) -> None:
+        self._insist(producer.init_transactions)
+        for topic in self._topics.values():
+            # Left to itself, the client can take a second to look a topic up.
+            producer.list_topics(topic, timeout=CALL_SECONDS)
+
+    def _write(
+        self,
+        producer: Producer,
+        records: Sequence[Output],
+        offsets: list[TopicPartition],
+        membership: Callable[[], Any],
+    ) -> None:
+        # 1. The records.
+        producer.begin_transaction()
+        for record in records:
+            self._send(producer, record)
+        # 2. All are in the log before the fence is passed. A later owner that reads up to the
+        #    end of the log therefore waits for this transaction, or else it cannot commit.
+        before = len(records)
+        while unsent := producer.flush(CALL_SECONDS):
+            if self._stop.is_set():
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            if unsent < before:
+                before, self.delivered_at = unsent, time.monotonic()
+        # 3. The fence: the broker takes offsets from current members of the group only.
+        self._insist(partial(self._watched, producer, offsets, membership()))
+        # 4. The commit. After a timeout its outcome is unknown, so it is asked for again.
+        self._insist(producer.commit_transaction)
+
     def _send(self, producer: Producer, record: Output) -> None:
         role, key, value, partition, headers = record
         while True:
             try:
                 return producer.produce(self._topics[role], value, key, partition, headers=headers)
             except BufferError:
-                producer.poll(0.01)
+                pass
+            producer.poll(0.01)
 
     def _watched(
         self, producer: Producer, offsets: list[TopicPartition], group: Any, seconds: float
@@ -143,10 +168,8 @@ class Transactions:
         abortable = error.txn_requires_abort() or error.code() == KafkaError._STATE
         if not abortable or is_denied(error) or error.code() in _HOPELESS:
             self._give_up(error)
-        try:
-            self._insist(producer.abort_transaction)
-        except KafkaException as second:
-            self._give_up(second.args[0])
+        if (second := attempt(partial(self._insist, producer.abort_transaction))) is not None:
+            self._give_up(second)
         raise Aborted(clients.explain(error, self._worker))
 
     def _give_up(self, error: KafkaError) -> NoReturn:

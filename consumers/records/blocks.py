@@ -31,11 +31,15 @@ class Block(msgspec.Struct, array_like=True, tag=0, gc=False):
 
 
 class Tick(msgspec.Struct, array_like=True, tag=1):
-    """These input partitions were read to where they ended a moment ago."""
+    """All input was read up to where it ended `seconds` later than at the last tick."""
 
-    partitions: list[Partition]
-    inputs: dict[str, int]  # how many partitions each input topic has
+    # A log written by 0.1 has these instead: the partitions that were read to their end, and how
+    # many partitions each input topic has.
+    partitions: list[Partition] = []
+    inputs: dict[str, int] = {}
     time: float = 0.0  # epoch seconds, by route's clock
+    seconds: float = 0.0
+    lag: float = 0.0  # how long ago the input ended there
 
 
 class Reset(msgspec.Struct, array_like=True, tag=2):

@@ -9,16 +9,14 @@ TICK_SECONDS = 1.0
 
 
 class Clock(msgspec.Struct, frozen=True, array_like=True):
-    """Moves one step once every input partition has ticked since the last step.
-
-    A partition ticks at most once a step, and only when it has been read to its end. So whatever
-    holds one partition up holds the clock, and the time lost is never made up in a jump.
-    """
+    """Whatever holds up one input partition holds the clock, so it never looks like silence."""
 
     seconds: float = 0.0
-    heard: frozenset[Partition] = frozenset()
+    heard: frozenset[Partition] = frozenset()  # in a log of 0.1: those that ticked in this step
 
     def after(self, tick: Tick) -> "Clock":
+        if tick.seconds:
+            return Clock(self.seconds + tick.seconds)
         heard = frozenset(
             (topic, number)
             for topic, number in self.heard.union(tick.partitions)

@@ -1,5 +1,6 @@
 """The size of a deployment's topics, which its records must fit."""
 
+import math
 from typing import NamedTuple
 
 from oddwatch.consumers.errors import Failure
@@ -14,6 +15,7 @@ class Layout(NamedTuple):
     shards: int
     routed_id: str
     message_bytes: int = MAX_MESSAGE_BYTES  # the largest batch that all of them take
+    kept_seconds: float = math.inf  # after which Kafka deletes from the routed topic by itself
 
     @property
     def record_bytes(self) -> int:

@@ -1,6 +1,7 @@
 """What a stage wants written, as values."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -8,6 +9,7 @@ Partition: TypeAlias = tuple[str, int]  # a topic and a number
 
 BY_KEY = -1
 MAX_REASON_CHARACTERS = 1000
+_HEADERS_BYTES = 200  # of a usual dead letter
 
 
 class Output(NamedTuple):
@@ -16,6 +18,14 @@ class Output(NamedTuple):
     value: bytes | None
     partition: int = BY_KEY
     headers: list[tuple[str, str | bytes | None]] | None = None
+
+
+def size_of(records: Iterable[Output]) -> int:
+    """About as many bytes as they take to send, before compression."""
+    return sum(
+        len(key or b"") + len(value or b"") + (_HEADERS_BYTES if headers else 0)
+        for _, key, value, _, headers in records
+    )
 
 
 @dataclass(slots=True)

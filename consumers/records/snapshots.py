@@ -1,6 +1,6 @@
 """The records of the state topic. Each shard has its partition there."""
 
-import zlib
+import hashlib
 from collections.abc import Iterable, Mapping
 from itertools import count, takewhile
 from typing import NamedTuple
@@ -107,11 +107,11 @@ def read_checkpoint(saved: Mapping[bytes, bytes]) -> tuple[Floor, int] | None:
 
 
 def bookmark_record(bookmarks: Mapping[Partition, Bookmark]) -> Output:
-    """One record for all of a worker's partitions, so that a commit adds just one.
+    """One record for all of a worker's partitions of a topic, so that idle topics cost nothing.
 
     Its key stands for that set. Compaction therefore keeps the last word on every partition.
     """
-    key = BOOKMARKS + zlib.crc32(msgspec.msgpack.encode(sorted(bookmarks))).to_bytes(4)
+    key = BOOKMARKS + hashlib.sha256(msgspec.msgpack.encode(sorted(bookmarks))).digest()[:8]
     return Output("state", key, seal(list(bookmarks.items())), BOOKMARK_PARTITION)
 
 

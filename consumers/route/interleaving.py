@@ -1,17 +1,19 @@
 """Input partitions read in step, so that a key split over several keeps its order."""
 
+import heapq
 import math
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from oddwatch.consumers.records.message import Message, stamp_ms
 
 # Shared among the buffers. One that holds more than its share is not fetched for the moment.
-HELD_BYTES = 128 << 20
+HELD_BYTES = 64 << 20
 MESSAGE_OVERHEAD_BYTES = 300
 # A partition that is behind and yet delivers nothing stops holding up the others after this long.
 PATIENCE_SECONDS = 5.0
+_PIECES = 32  # of a batch, when too much is ready at once
 
 
 @dataclass(slots=True)
@@ -28,7 +30,6 @@ class InputBuffer:
     drained: bool = False  # the broker said so, and nothing has come since
     paused: bool = False
     skipped: int = 0  # offsets that were deleted unread, until a commit has counted them
-    goal: int | None = None  # the offset at which the next tick is earned
 
     @property
     def position(self) -> int:
@@ -63,17 +64,10 @@ class InputBuffer:
         each = len(self.held[-1]) + MESSAGE_OVERHEAD_BYTES
         return len(self.held) * each > HELD_BYTES / buffers
 
-    def earns_tick(self, end: int | None) -> bool:
-        """`end` is where a broker has just said the partition ends, if one has."""
-        if self.goal is None:
-            self.goal = end
-        if self.goal is None or self.position < self.goal:
-            return False
-        self.goal = None
-        return True
 
-
-def release(buffers: Collection[InputBuffer], now: float, *, linger: bool) -> list[list[Message]]:
+def release(
+    buffers: Collection[InputBuffer], now: float, *, linger: bool, most_bytes: float = math.inf
+) -> list[list[Message]]:
     """Take from each buffer the messages older than anything that another has yet to deliver.
 
     Producers stamp a record when they send it but deliver each partition's batch separately. With
@@ -90,7 +84,7 @@ def release(buffers: Collection[InputBuffer], now: float, *, linger: bool) -> li
         if len(buffer.held) > buffer.fresh
     ]
     live = max([live, *(stamp + 1 for stamp in waited)])
-    runs = []
+    ready = []
     for buffer in buffers:
         held = buffer.held
         # Stamps are only roughly in order. Bisection finds a fair cut all the same.
@@ -102,7 +96,36 @@ def release(buffers: Collection[InputBuffer], now: float, *, linger: bool) -> li
         if len(buffers) == 1 or is_stuck:
             cut = len(held)  # nobody is slower, so waiting could never end
         if cut:
+            ready.append((held, cut))
+        buffer.fresh = 0
+    runs = []
+    for (held, _), cut in zip(ready, _oldest(ready, most_bytes), strict=True):
+        if cut:
             runs.append(held[:cut])
             del held[:cut]
-        buffer.fresh = 0
     return runs
+
+
+def _oldest(ready: list[tuple[list[Message], int]], most_bytes: float) -> list[int]:
+    """How many of each list's ready messages make one batch, the oldest first."""
+    sizes = [sum(map(len, held[:cut])) + 1 for held, cut in ready]
+    if sum(sizes) <= most_bytes:
+        return [cut for _, cut in ready]
+
+    def pieces(number: int) -> Iterator[tuple[int, int, int]]:
+        held, cut = ready[number]
+        length = math.ceil(cut * most_bytes / _PIECES / sizes[number])
+        for first in range(0, cut, length):
+            end = min(first + length, cut)
+            yield stamp_ms(held[end - 1]), number, end
+
+    cuts, taken = [0] * len(ready), 0
+    for stamp, number, end in heapq.merge(*map(pieces, range(len(ready)))):  # noqa: B007
+        taken += sum(map(len, ready[number][0][cuts[number] : end]))
+        cuts[number] = end
+        if taken >= most_bytes:
+            break
+    return [
+        bisect_left(held, stamp, least, most, key=stamp_ms)
+        for (held, most), least in zip(ready, cuts, strict=True)
+    ]

@@ -9,8 +9,24 @@ from oddwatch.consumers.formats import Decoded, Decoder, Reject
 from oddwatch.consumers.records.blocks import Tick, cut_block, shards_of
 from oddwatch.consumers.records.envelope import seal
 from oddwatch.consumers.records.message import Message, stamp_ms
-from oddwatch.consumers.records.outputs import Outbox, Output
+from oddwatch.consumers.records.outputs import Outbox, Output, size_of
 from oddwatch.operators.readings import Readings
+
+# Each shard that a commit writes to costs the brokers an append and a marker, and detect a fetch.
+FREE_SHARDS = 12
+WORTHWHILE_BLOCK_BYTES = 4096
+LONGEST_PERIOD_SECONDS = 1.0
+
+
+def commit_period(least_seconds: float, last: list[Output]) -> float:
+    """How long to gather readings, after a commit with these records.
+
+    Thin traffic over many shards is gathered for longer. A worker's writes then grow with its
+    traffic, and not with the number of shards.
+    """
+    blocks = [record for record in last if record.role == "routed"]
+    thin = len({block.partition for block in blocks}) - size_of(blocks) / WORTHWHILE_BLOCK_BYTES
+    return min(least_seconds * max(thin / FREE_SHARDS, 1), LONGEST_PERIOD_SECONDS)
 
 
 class Router:

@@ -69,9 +69,7 @@ class SplitKeys:
     def _look(self, partitions: list[Partition]) -> None:
         with self._looking:
             extents = self._cluster.extents(partitions)
-            offsets = self._cluster.routed(partitions, settled=False)
-            routed = {(each.topic, each.partition): each.offset for each in offsets}
-            windows = plan(extents, routed, self._most_keys)
+            windows = plan(extents, self._cluster.routed(partitions), self._most_keys)
             with closing(read_windows(self._cluster.worker, windows)) as runs:
                 key = split_key(runs, self._decoder)
             if key is not None and self._key is None:

@@ -4,25 +4,26 @@ import logging
 import threading
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder, Unavailable
 from oddwatch.consumers.kafka.cluster import Cancelled, Topic
-from oddwatch.consumers.kafka.loop import Context, Stage
+from oddwatch.consumers.kafka.loop import BATCH_BYTES, Context, Stage
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.records.blocks import Tick
 from oddwatch.consumers.records.envelope import Damaged
 from oddwatch.consumers.records.layout import check_shards
 from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Outbox, Partition
 from oddwatch.consumers.records.snapshots import Bookmark
 from oddwatch.consumers.route.interleaving import InputBuffer, release
-from oddwatch.consumers.route.router import Router
+from oddwatch.consumers.route.router import Router, commit_period
 from oddwatch.consumers.route.split_keys import SplitKeys
+from oddwatch.consumers.route.timekeeper import Probe, Timekeeper
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,8 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         super().__init__(context, f"{context.identity}-{shape:08x}")
         # Another thread keeps these two up to date, replacing them whole.
         self.inputs = inputs
-        self.ends: dict[Partition, int] = {}
-        self._ends_used = self.ends
+        self._probe = self._probe_heard = Probe(0, {}, None)
+        self._timekeeper = Timekeeper()
         self._router = Router(decoder, context.layout.shards)
         self._is_first = is_first
         self._split_keys = split_keys
@@ -58,8 +59,9 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         # The buffers' clock. It runs only while we wait for them, so our delays cost no patience.
         self._listened = 0.0
         self._fetched_at = 0.0
+        self._period = self.worker.commit_seconds
         self._buffers: dict[Partition, InputBuffer] = {}
-        self._committed: dict[Partition, Bookmark] = {}
+        self._committed: dict[Partition, int] = {}
         self._outbox = Outbox(context.layout.record_bytes)
 
     def open(self, partitions: list[Partition]) -> None:
@@ -80,49 +82,75 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
 
     def closed(self, partition: Partition) -> None:
         del self._buffers[partition]
+        self._committed.pop(partition, None)
 
     def aborted(self) -> None:
         self.close(self._buffers)
+
+    def probe(self) -> None:
+        """Called once a tick, on another thread. The first partition's owner keeps the time."""
+        every, owned = _partitions(self.inputs), self.owned
+        if every and every[0] in owned:
+            ends = self.look(every)
+            routed = self.context.cluster.routed([at for at in every if at not in owned])
+        else:
+            ends, routed = self.look(owned.intersection(every)), None
+        self._probe = Probe(self._probe.number + 1, ends, routed)
 
     def step(self) -> None:
         inputs = self.inputs
         self._follow(inputs)
         fetched = self._fetch() if self._buffers else 0
-        buffers, outbox = self._buffers, self._outbox
-        outbox.clear()
+        self._outbox.clear()
+        trouble: str | KafkaError
         try:
-            if not self._may_route(inputs, fetched) or not buffers:
-                self._throttle()
-                return
-            runs = release(buffers.values(), self._listened, linger=self._has_split_keys)
-            self._router.route(runs, time.time(), outbox)
+            is_routed = self._may_route(inputs, fetched) and self._route()
         except Unavailable as error:
-            self.close(buffers)
-            self.troubled(f"waiting to read on: {error}")
-            return
+            trouble = f"waiting to read on: {error}"
         except KafkaException as error:
-            self.close(buffers)
-            self.complain(error.args[0])
+            trouble = error.args[0]
+        else:
+            if is_routed:
+                self._tick()
+                self._commit()
+            return self._throttle()
+        self.close(self._buffers)
+        return self.troubled(trouble) if isinstance(trouble, str) else self.complain(trouble)
+
+    def _route(self) -> bool:
+        if not self._buffers:
+            return False
+        runs = release(
+            self._buffers.values(),
+            self._listened,
+            linger=self._has_split_keys,
+            most_bytes=1.5 * min(BATCH_BYTES, self.max_bytes),  # a fetch can overshoot a little
+        )
+        self._router.route(runs, time.time(), self._outbox)
+        self._period = commit_period(self.worker.commit_seconds, self._outbox.records)
+        return True
+
+    def _commit(self) -> None:
+        buffers, outbox, shards = self._buffers, self._outbox, self.context.layout.shards
+        moved = [at for at, each in buffers.items() if self._committed.get(at) != each.position]
+        if not moved and not outbox.records:
             return
-        self._tick(inputs)
-        shards = self.context.layout.shards
-        marks = {
-            at: Bookmark(buffer.position, buffer.topic_id, shards) for at, buffer in buffers.items()
-        }
-        if marks and (outbox.records or marks != self._committed):
-            if marks != self._committed:
-                outbox.records.append(snapshots.bookmark_record(marks))
-            offsets = [
-                TopicPartition(*partition, mark.offset, f"{mark.topic_id} {shards}")
-                for partition, mark in marks.items()
-            ]
-            for buffer in buffers.values():
+        marks: dict[str, dict[Partition, Bookmark]] = defaultdict(dict)
+        topics = {topic for topic, _ in moved}
+        for at, buffer in buffers.items():
+            if at[0] in topics:
+                marks[at[0]][at] = Bookmark(buffer.position, buffer.topic_id, shards)
                 outbox.counts["offsets_skipped", self.name] += buffer.skipped
                 buffer.skipped = 0
-            self._committed = {}
-            self.commit([outbox], offsets)
-            self._committed = marks
-        self._throttle()
+        outbox.records += map(snapshots.bookmark_record, marks.values())
+        offsets = [
+            TopicPartition(*at, buffers[at].position, f"{buffers[at].topic_id} {shards}")
+            for at in moved or [min(buffers)]  # a tick alone must pass the fence too
+        ]
+        self.commit([outbox], offsets)
+        self._committed.update({at: buffers[at].position for at in moved})
+        if moved:
+            self.progress.excuse([at for at, buffer in buffers.items() if buffer.held])
 
     @property
     def _has_split_keys(self) -> bool:
@@ -144,7 +172,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
     def _may_route(self, inputs: dict[str, Topic], fetched: int) -> bool:
         """Only order is at stake here. Whoever routes, the group gives a partition one owner."""
         if len(self._buffers) < sum(topic.partitions for topic in inputs.values()):
-            every = [(name, n) for name in sorted(inputs) for n in range(inputs[name].partitions)]
+            every = _partitions(inputs)
             if self._buffers or self._split_keys.needs_one_router:
                 self._split_keys.check(every, fetched * len(every) / max(len(self._buffers), 1))
             if self._split_keys.needs_one_router and self._buffers:
@@ -155,9 +183,9 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
 
     def _fetch(self) -> int:
         # Readings also gathered while the last batch was being routed and committed.
-        began, period = time.monotonic(), self.worker.commit_seconds
-        seconds = max(self._fetched_at + period - began, period / 4)
-        messages = self.reader.consume(BATCH_RECORDS, seconds)
+        began = time.monotonic()
+        seconds = max(self._fetched_at + self._period - began, self.worker.commit_seconds / 4)
+        messages = self.fetch(BATCH_RECORDS, seconds)
         self._fetched_at = time.monotonic()
         self._listened = now = self._listened + min(self._fetched_at - began, seconds)
         for partition, run, following in self.sort(messages):
@@ -170,16 +198,20 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
             buffer.expect(self.end_of(partition), now, strictly=self._has_split_keys)
         return sum(buffer.fresh for buffer in self._buffers.values())
 
-    def _tick(self, inputs: dict[str, Topic]) -> None:
-        latest = self.ends
-        ends, self._ends_used = ({} if latest is self._ends_used else latest), latest
-        for partition, end in ends.items():
-            if buffer := self._buffers.get(partition):
+    def _tick(self) -> None:
+        probe, buffers = self._probe, self._buffers
+        is_new, self._probe_heard = probe is not self._probe_heard, probe
+        for partition, end in probe.ends.items() if is_new else ():
+            if buffer := buffers.get(partition):
                 buffer.expect(end, self._listened, strictly=self._has_split_keys)
-        caught_up = [at for at, buffer in self._buffers.items() if buffer.earns_tick(ends.get(at))]
-        if caught_up:
-            sizes = {name: topic.partitions for name, topic in inputs.items()}
-            self._router.tick(Tick(caught_up, sizes, time.time()), self._outbox)
+        if probe.routed is None:
+            self._timekeeper = Timekeeper()  # what this one has not ticked, the next may
+            return
+        if is_new:
+            self._timekeeper.hear(probe)
+        positions = probe.routed | {at: buffer.position for at, buffer in buffers.items()}
+        if tick := self._timekeeper.tick(positions, time.time()):
+            self._router.tick(tick, self._outbox)
 
     def _throttle(self) -> None:
         """Pause the partitions that have run far ahead of the others, and say how far behind."""
@@ -235,7 +267,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
     ) -> dict[Partition, Bookmark]:
         """The group's offsets, so that an operator can move them; ours where they have expired."""
         layout, marks = self.context.layout, {}
-        for answer in self.context.cluster.routed(partitions, settled=True):
+        for answer in self.context.cluster.committed(self.name, partitions):
             topic_id, _, shards = (answer.metadata or "").partition(" ")
             ours = (topic_id, int(shards)) if shards.isdecimal() else ("", layout.shards)
             marks[answer.topic, answer.partition] = Bookmark(answer.offset, *ours)
@@ -251,3 +283,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         for mark in marks.values():
             check_shards(mark.shards, layout)
         return marks
+
+
+def _partitions(inputs: dict[str, Topic]) -> list[Partition]:
+    return [(name, number) for name in sorted(inputs) for number in range(inputs[name].partitions)]

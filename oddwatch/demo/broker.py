@@ -1,6 +1,6 @@
 """librdkafka's mock cluster. It has no admin interface, and makes a topic when asked about it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from confluent_kafka import Producer
@@ -30,6 +30,10 @@ class MockCluster(Cluster):
     def describe(self, names: list[str]) -> dict[str, Topic]:
         listed = (self.admin.list_topics(name, REQUEST_SECONDS).topics[name] for name in names)
         return {str(topic.topic): Topic("mock", len(topic.partitions)) for topic in listed}
+
+    def routed(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """It stores no offsets that come in a transaction."""
+        return {}
 
     def trim(self, floors: dict[Partition, int]) -> None:
         """It keeps only a few megabytes of each partition anyway."""

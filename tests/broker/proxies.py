@@ -3,7 +3,6 @@
 import json
 import socket
 import struct
-import subprocess
 import threading
 import time
 from collections.abc import Mapping

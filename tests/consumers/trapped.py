@@ -14,7 +14,7 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 
 from oddwatch.cli import main
-from oddwatch.consumers import process
+from oddwatch.consumers import upkeep
 from oddwatch.consumers.detect import schedule
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.kafka import clients
@@ -121,7 +121,7 @@ def _install():
     )
     Recovery.finish, Stage._revoked = held_finish, trapped_revoked
     schedule.MIN_REPLAY_WORK = schedule.USUAL_SNAPSHOT_BYTES = 0
-    process.TRIM_EVERY = 2
+    upkeep.TRIM_EVERY = 2
 
 
 if __name__ == "__main__":

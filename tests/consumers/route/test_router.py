@@ -119,7 +119,7 @@ def test_a_later_format_is_refused_rather_than_skipped(monkeypatch):
         read_entry(sealed)
 
 
-def test_the_clock_waits_for_the_slowest_partition_and_never_jumps():
+def test_in_a_log_of_the_first_release_the_clock_waits_for_the_slowest_partition_and_never_jumps():
     clock = Clock()
     for _ in range(100):
         clock = clock.after(Tick([("in", 0)], {"in": 2}))
@@ -197,9 +197,15 @@ def test_however_a_backlog_is_fetched_each_release_is_later_than_the_last(linger
                 latest = max(batch)
 
 
-def test_a_tick_needs_a_fresh_answer_and_everything_read_up_to_it():
-    behind = buffer([10], end=1)
-    assert not behind.earns_tick(1)
-    released([behind])
-    assert behind.earns_tick(None)
-    assert not behind.earns_tick(None)
+@pytest.mark.parametrize("ties", [1, 50, 5000])
+def test_a_large_release_is_cut_into_batches_that_keep_their_order(ties):
+    chance = random.Random(ties)
+    stamps = [sorted(chance.randrange(5000) // ties for _ in range(n)) for n in (3000, 900, 1)]
+    buffers = [buffer([], end=0) for _ in stamps]
+    for each, own in zip(buffers, stamps, strict=True):
+        each.receive(messages([bytes(100)] * len(own), stamps=own), 0.0)
+    order = []
+    while runs := release(buffers, 0.0, linger=False, most_bytes=30_000):
+        assert 100 * sum(map(len, runs)) < 1.2 * 30_000
+        order += sorted(message.timestamp()[1] for run in runs for message in run)
+    assert order == sorted(stamp for own in stamps for stamp in own)

@@ -1,4 +1,4 @@
-"""Finding out whether keys are split_keys over the input's partitions."""
+"""Finding out whether keys are split over the input's partitions."""
 
 import json
 from collections import defaultdict
