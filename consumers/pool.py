@@ -76,6 +76,11 @@ class _Child:
 class Pool:
     def __init__(self) -> None:
         self._children: list[_Child] = []
+        self._detection: DetectionSettings | None = None
+
+    def configure(self, detection: DetectionSettings) -> None:
+        """Safe from any thread."""
+        self._detection = detection
 
     def reports(self) -> list[Report]:
         return [child.report() for child in self._children] or [Report(waiting=["starting"])]
@@ -89,6 +94,11 @@ class Pool:
                 self._children.append(_Child(number, orders))
             while not stop.is_set():
                 wait([child.process.sentinel for child in self._children], 0.2)
+                if (detection := self._detection) and detection is not orders.detection:
+                    orders = msgspec.structs.replace(orders, detection=detection)
+                    for child in self._children:
+                        with suppress(BrokenPipeError):
+                            child.control.send_bytes(msgspec.json.encode(detection))
                 for child in self._children:
                     status = child.process.exitcode
                     if status is None or stop.is_set():
@@ -113,6 +123,8 @@ class Pool:
 def _work(number: int, packed_orders: bytes, control: Connection, reports: Connection) -> None:
     """The life of a child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # and so is this
     from oddwatch.consumers.process import Process
 
     orders = msgspec.json.decode(packed_orders, type=Orders)
@@ -124,9 +136,14 @@ def _work(number: int, packed_orders: bytes, control: Connection, reports: Conne
             reports.send_bytes(msgspec.msgpack.encode(report))
 
     def keep_reporting() -> None:
-        while not control.poll(REPORT_SECONDS):
-            with sending:
-                send(process.report())
+        with suppress(EOFError, OSError):
+            while True:
+                if control.poll(REPORT_SECONDS):
+                    process.configure(
+                        msgspec.json.decode(control.recv_bytes(), type=DetectionSettings)
+                    )
+                with sending:
+                    send(process.report())
         stop.set()
 
     try:

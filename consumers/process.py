@@ -9,6 +9,7 @@ from functools import partial
 
 from confluent_kafka import KafkaException
 
+from oddwatch.consumers.detect.agreement import Agreement
 from oddwatch.consumers.detect.stage import DetectStage
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder
@@ -57,6 +58,14 @@ class Process:
         self._starting = "connecting to Kafka"
         self._upkeep: Upkeep | None = None
         self._contact = Contact()
+        self._configuring = threading.Lock()
+
+    def configure(self, detection: DetectionSettings) -> None:
+        """Safe from any thread, before the start too."""
+        with self._configuring:
+            self._detection = detection
+            if self._stages:
+                self._stages[1].configure(detection)
 
     def report(self) -> Report:
         """Safe from any thread."""
@@ -93,18 +102,23 @@ class Process:
         # A batch is tens of thousands of objects in no cycle. Collecting amid them finds nothing.
         gc.freeze()
         gc.set_threshold(200_000)
-        detect = DetectStage(context, self._detection, self._metrics)
+        detect = DetectStage(context, first := self._detection, self._metrics)
         first_shard = (self._worker.topic("routed"), 0)
         split_keys = SplitKeys(cluster, self._sample_decoder, layout.shards)
         route = RouteStage(
             context, self._decoder, upkeep.inputs, split_keys, lambda: first_shard in detect.owned
         )
         self._contact.answered()
-        self._upkeep, self._stages = upkeep, (route, detect)
+        with self._configuring:
+            self._upkeep, self._stages = upkeep, (route, detect)
+            if self._detection is not first:
+                detect.configure(self._detection)
+        compare = partial(Agreement().watch, context, lambda: detect.note, self._metrics)
         failures: list[Exception] = []
         threads = [
             _start("route", [route.run, route.leave], failures, stop),
             _start("detect", [detect.run, detect.leave], failures, stop),
+            _start("agreement", [compare], failures, stop),
             _start(
                 "upkeep",
                 [lambda: upkeep.run(route, detect, self._stages or (), stop)],

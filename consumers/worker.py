@@ -4,6 +4,7 @@ import logging
 import re
 import socket
 import threading
+from collections.abc import Callable
 
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.monitoring.server import serve
@@ -19,10 +20,15 @@ def run_worker(
     reading: ReadingSettings,
     detection: DetectionSettings,
     stop: threading.Event,
+    follow: Callable[[Callable[[DetectionSettings], None]], None] = lambda _: None,
 ) -> None:
-    """Work until `stop` is set. Raises Failure or SettingsError, with a message for people."""
+    """Work until `stop` is set. Raises Failure or SettingsError, with a message for people.
+
+    `follow` is given the function that changes the detection settings, to call from any thread.
+    """
     if worker.workers > 1:
         pool = Pool()
+        follow(pool.configure)
         with serve(worker, pool.reports) as address:
             pool.run(Orders(worker, reading, detection, _introduce(worker, address)), stop)
     else:
@@ -30,6 +36,7 @@ def run_worker(
         from oddwatch.consumers.process import Process
 
         process = Process(worker, reading, detection)
+        follow(process.configure)
         with serve(worker, lambda: [process.report()]) as address:
             process.run(_introduce(worker, address), stop)
     log.info("Stopped")

@@ -56,9 +56,13 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     return settle(gather(config, **flags))
 
 
+def settings_file(config: Path | None) -> Path | None:
+    return config or (Path(name) if (name := os.environ.get(PREFIX + "CONFIG")) else None)
+
+
 def gather(config: Path | None = None, **flags: Any) -> list[Given]:
     """All that was given, weakest first."""
-    file = config or (Path(name) if (name := os.environ.get(PREFIX + "CONFIG")) else None)
+    file = settings_file(config)
     return [*(_from_file(file) if file else []), *_from_environment(), *_from_flags(flags)]
 
 

@@ -104,6 +104,11 @@ class Shard:
         self.steering.write_receipts()
         self.position = end
 
+    def has_room_for(self, settings: bytes) -> bool:
+        """The floor is one record, and holds all the settings that a replay would meet."""
+        held = [self.floor.settings, *(each for _, each in self._changes), settings]
+        return sum(map(len, held)) < 0.9 * self.outbox.record_bytes
+
     def configure(self, settings: bytes, now: float) -> None:
         """Use these settings from here on. Replay will switch at the same offset."""
         self.settings = settings

@@ -1,13 +1,16 @@
 """The detect stage: the routed topic in; events, summaries and snapshots out."""
 
+import logging
 import random
 import threading
 import time
 from collections import defaultdict
 from functools import partial
 
+import msgspec
 from confluent_kafka import Message, TopicPartition
 
+from oddwatch.consumers.detect import agreement
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.detect.shard import Shard
 from oddwatch.consumers.kafka.loop import Context, Stage
@@ -16,6 +19,8 @@ from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Partition
 from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.operators.settings import DetectionSettings
+
+log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 2000
 # A summary costs about 0.2 ms, so this rate keeps them near 2% of a core.
@@ -37,7 +42,8 @@ class DetectStage(Stage[Shard]):
         # For other threads to read. Floors are committed ones only.
         self.floors: dict[Partition, int] = {}
         self.restored: dict[Partition, float] = {}
-        self._detection = detection
+        self._detection, self._settings = detection, msgspec.json.encode(detection)
+        self.note = agreement.note(self._settings, context.identity)
         self._metrics = metrics
         self._shards: dict[Partition, Shard] = {}
         self._uncommitted: set[Partition] = set()  # these commit before anything more is read
@@ -52,6 +58,15 @@ class DetectStage(Stage[Shard]):
     def restore_progress(self) -> float:
         owned = self.owned
         return sum(self.restored.get(at, 0.0) for at in owned) / len(owned) if owned else 1.0
+
+    def configure(self, detection: DetectionSettings) -> None:
+        """Safe from any thread. Each shard changes over before it takes more readings."""
+        settings = msgspec.json.encode(detection)
+        if len(settings) > (most := int(0.4 * self.context.layout.record_bytes)):
+            log.error("The new detection settings take over %d bytes, so the old ones stay.", most)
+            return
+        self._detection, self._settings = detection, settings
+        self.note = agreement.note(settings, self.context.identity)
 
     def open(self, partitions: list[Partition]) -> None:
         for partition in partitions:
@@ -102,6 +117,7 @@ class DetectStage(Stage[Shard]):
 
     def _read(self) -> None:
         first = self.reader.poll(0.1)
+        self._reconfigure()
         if first is None:
             return
         # Route commits to all shards at once, so the rest is moments behind.
@@ -133,13 +149,23 @@ class DetectStage(Stage[Shard]):
         # A shard that gave up keys for another has something to commit too.
         self._uncommitted |= {at for at, shard in self._shards.items() if shard.outbox.records}
 
+    def _reconfigure(self) -> None:
+        settings = self._settings
+        for partition, shard in self._shards.items():
+            if shard.settings != settings:
+                if shard.has_room_for(settings):
+                    shard.configure(settings, time.monotonic())
+                else:
+                    shard.save_some(PARTING_KEYS)  # until the floor has passed earlier changes
+                self._uncommitted.add(partition)
+
     def _commit(self) -> None:
         shards = {partition: self._shards[partition] for partition in self._uncommitted}
         if not shards:
             return
         for shard in shards.values():
             shard.checkpoint()
-        offsets = [TopicPartition(*at, shard.position) for at, shard in shards.items()]
+        offsets = [TopicPartition(*at, shard.position, self.note) for at, shard in shards.items()]
         self.commit([shard.outbox for shard in shards.values()], offsets)
         self._moved -= self._uncommitted
         self._uncommitted.clear()

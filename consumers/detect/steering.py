@@ -95,7 +95,7 @@ class Steering:
             return entry.sent
         clock = self._shard.clock
         moves = isinstance(entry, Tick) and clock.after(entry).seconds > clock.seconds
-        return entry.time if isinstance(entry, Tick) and moves else 0.0
+        return entry.time - entry.lag if isinstance(entry, Tick) and moves else 0.0
 
     def _remute(self, changed: list[Mute], now: float) -> int:
         """Returns how many keys these mutes are about."""

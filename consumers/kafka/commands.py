@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ from confluent_kafka import OFFSET_END, KafkaError, KafkaException, Producer, To
 
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
-from oddwatch.consumers.kafka.cluster import Cluster, is_denied
+from oddwatch.consumers.kafka.cluster import Cluster, is_denied, through_failover
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.commands import Command, Mute, Receipt
 from oddwatch.consumers.records.envelope import seal, unseal
@@ -62,7 +63,8 @@ class Sender:
                     f"There is no topic {missing[0]}. A worker with this app id creates it."
                 )
             self.shards = topics[routed].partitions
-            self._starts = cluster.offsets([(state, n) for n in range(self.shards)], OFFSET_END)
+            ask = partial(cluster.offsets, [(state, n) for n in range(self.shards)], OFFSET_END)
+            self._starts = through_failover(ask, threading.Event())
 
     def send_whole(self, commands: Iterable[tuple[int, Command]]) -> None:
         """Each shard gets its commands or, whatever crashes, none does."""

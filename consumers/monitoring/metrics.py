@@ -61,6 +61,7 @@ _GAUGES: dict[str, tuple[str, list[str]]] = {
     "series_limit": ("Series at which new keys are refused.", []),
     "open_incidents": ("Incidents now open.", []),
     "restore_progress_ratio": ("How much of the owned shards is restored.", []),
+    "workers_disagreeing": ("Other workers whose detection settings differ from these.", []),
     "replay_records": ("Offsets of the routed topic that a recovery would replay.", []),
     "snapshot_age_seconds": ("Age of the oldest change not in a snapshot, by shard clock.", []),
 }
@@ -122,6 +123,9 @@ class Metrics:
 
     def aborted(self, stage: str) -> None:
         self.count("aborts", stage)
+
+    def disagreeing(self, workers: int) -> None:
+        self._gauges["workers_disagreeing"].set(workers)
 
     def lagging(self, stage: str, records: int, seconds: float, partitions: int) -> None:
         self._gauges["lag_records"].labels(stage).set(records)

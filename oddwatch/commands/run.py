@@ -31,18 +31,21 @@ def run(
     """Watch topics of readings, and report incidents.
 
     A first start learns from the topics' history. Repeat --input for several topics.
+    Detection settings are reread when their file changes, and on SIGHUP.
     """
     flags = dict(locals())
     stop = stop_on_signals()
-    from oddwatch.settings import load_settings
+    from oddwatch.settings import load_settings, settings_file
+    from oddwatch.steering.reload import Reloader
 
-    settings = load_settings(**flags)
+    reloader = Reloader(settings_file(config), lambda: load_settings(**flags), stop)
+    settings = reloader.started_with
     from oddwatch.consumers.monitoring.logs import start_logging
     from oddwatch.consumers.worker import run_worker
 
     start_logging(settings.worker)
     try:
-        run_worker(settings.worker, settings.reading, settings.detection, stop)
+        run_worker(settings.worker, settings.reading, settings.detection, stop, reloader.follow)
     except (SettingsError, Failure) as error:
         if settings.worker.log_format == "text":
             raise

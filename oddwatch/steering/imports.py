@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients, topics
-from oddwatch.consumers.kafka.cluster import Cluster
+from oddwatch.consumers.kafka.cluster import Cluster, through_failover
 from oddwatch.consumers.kafka.commands import Outcome, Sender, explained
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import shards_of
@@ -31,8 +32,10 @@ def import_models(worker: WorkerSettings, path: Path, *, overwrite: bool) -> Non
         cluster = Cluster(worker, clients.connect(worker))
         with explained(worker, "import", "what a worker needs", "No model has changed."):
             is_new = worker.topic("routed") not in cluster.describe(worker.own_topics)
-            layout = topics.prepare(cluster) if is_new else _layout(cluster)
-            bookmarks, is_exact = _place(cluster, file.footer, layout)
+            layout = through_failover(partial(_layout, cluster), never := threading.Event())
+            bookmarks, is_exact = through_failover(
+                partial(_place, cluster, file.footer, layout), never
+            )
         sender = Sender(cluster, "import")
         if mutes := [mute for mute in file.footer.mutes if mute.until > time.time()]:
             mutes = [msgspec.structs.replace(mute, id=sender.id) for mute in mutes]
@@ -64,7 +67,7 @@ def _verify(file: Reader) -> int:
 
 
 def _layout(cluster: Cluster) -> Layout:
-    """An import that was interrupted may have created only some of the topics."""
+    """Creates the topics as a worker would, and asks for a worker's rights only then."""
     found = cluster.describe(cluster.worker.own_topics)
     is_whole = len(found) == len(cluster.worker.own_topics)
     return topics.check(cluster, found) if is_whole else topics.prepare(cluster)
