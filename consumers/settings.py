@@ -134,7 +134,7 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def own_topics(self) -> list[str]:
         roles = ("anomalies", "densities", "dead-letters", "routed", "state")
-        return [self.topic(role) for role in roles]
+        return [self.topic(role) for role in (*roles, "episodes", "gather-log", "gather-state")]
 
     def http_address(self) -> tuple[str, int]:
         host, _, port = self.http.rpartition(":")

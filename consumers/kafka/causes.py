@@ -35,7 +35,8 @@ def _missing_right(error: KafkaError, worker: WorkerSettings, needs: str | None)
     """Kafka says only what kind of resource it refused."""
     match error.code():
         case KafkaError.GROUP_AUTHORIZATION_FAILED:
-            return f"Read on the groups {worker.topic('route')} and {worker.topic('detect')}"
+            groups = map(worker.topic, ("route", "detect", "gather"))
+            return "Read on the groups {}, {} and {}".format(*groups)
         case KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
             return f"Write on the transactional ids that start with {worker.topic('')!r}"
         case KafkaError.TOPIC_AUTHORIZATION_FAILED | KafkaError.CLUSTER_AUTHORIZATION_FAILED:

@@ -1,4 +1,4 @@
-"""What route and detect share: membership of a group, a reader, and the loop that commits."""
+"""What the stages share: membership of a group, a reader, and the loop that commits."""
 
 import gc
 import logging

@@ -21,6 +21,9 @@ _OURS = {
     "dead-letters": ("Write", "DescribeConfigs"),
     "state": ("Read", "Write", "DescribeConfigs"),
     "routed": ("Read", "Write", "Delete", "DescribeConfigs"),
+    "episodes": ("Write", "DescribeConfigs"),
+    "gather-log": ("Read", "Write", "DescribeConfigs"),
+    "gather-state": ("Read", "Write", "DescribeConfigs"),
 }
 _ABSENT = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND}
 _NO_COORDINATOR_YET = {
@@ -60,7 +63,7 @@ def missing_on_topics(cluster: Cluster) -> list[Right]:
 def missing_on_groups(cluster: Cluster) -> list[Right] | None:
     """None if the brokers answer, but no coordinator of the groups does."""
     worker = cluster.worker
-    needed = {worker.topic(stage): ("Read",) for stage in ("route", "detect")}
+    needed = {worker.topic(stage): ("Read",) for stage in ("route", "detect", "gather")}
     deadline = time.monotonic() + worker.connect_seconds
     while True:
         answers = cluster.admin.describe_consumer_groups(

@@ -46,11 +46,18 @@ _CONFIGS: dict[str, dict[str, str]] = {
         "retention.bytes": "-1",
         **_SMALL_SEGMENTS,
     },
+    # From this, `notify` learns at its start which episodes are open.
+    "episodes": {"retention.ms": str(90 * 86_400_000)},
+    "gather-log": {"cleanup.policy": "delete", "retention.ms": str(30 * 86_400_000)},
+    "gather-state": _compacted(TOMBSTONE_SECONDS),
 }
+_SHARDED = ("state", "routed")
+_UNDIVIDED = ("episodes", "gather-log", "gather-state")
 # Without these, Kafka would delete what recovery needs.
 _REQUIRED = {
     "state": ("cleanup.policy",),
     "routed": ("cleanup.policy", "retention.ms", "retention.bytes"),
+    "gather-state": ("cleanup.policy",),
 }
 _REFUSALS = {
     KafkaError.POLICY_VIOLATION,
@@ -63,14 +70,16 @@ _BROKERS_DEFAULT = -1
 
 def prepare(cluster: Cluster) -> Layout:
     """Safe to repeat after a KafkaException."""
-    rights.require(rights.missing_on_topics(cluster))
+    if missing := rights.missing_on_topics(cluster):
+        # An administrator is then asked for all at once.
+        rights.require(missing + (rights.missing_on_groups(cluster) or []))
     topics = _create_missing(cluster)
     rights.require(rights.missing_on_topics(cluster))  # now of the new topics too
     return check(cluster, topics)
 
 
 def check(cluster: Cluster, topics: dict[str, Topic], *, dry_run: bool = False) -> Layout:
-    """Refuses topics on which results could be lost. All five must exist."""
+    """Refuses topics on which results could be lost. All of them must exist."""
     worker = cluster.worker
     routed, state = topics[worker.topic("routed")], topics[worker.topic("state")]
     if routed.partitions != state.partitions:
@@ -90,7 +99,7 @@ def changes(cluster: Cluster, before: dict[str, Topic]) -> str | None:
     """What has become of the internal topics since `before`, if they can no longer be used."""
     worker = cluster.worker
     now = cluster.describe(worker.own_topics)
-    for name in map(worker.topic, _REQUIRED):
+    for name in map(worker.topic, _SHARDED):
         if name not in now or now[name].id != before[name].id:
             return f"{name} was deleted. {afresh(worker)}"
         if now[name].partitions != before[name].partitions:
@@ -98,12 +107,12 @@ def changes(cluster: Cluster, before: dict[str, Topic]) -> str | None:
                 f"{name} has gained partitions, but keys cannot move between shards. "
                 f"{afresh(worker)}"
             )
-    create(cluster, now)  # the public ones hold nothing that we need
+    create(cluster, now)  # the others hold nothing that the models need
     return None
 
 
 def afresh(worker: WorkerSettings) -> str:
-    internal = " and ".join(map(worker.topic, _REQUIRED))
+    internal = " and ".join(map(worker.topic, _SHARDED))
     return f"To learn afresh, delete both {internal}, or use another app_id."
 
 
@@ -125,7 +134,7 @@ def check_configs(
                     "or Kafka would delete records that recovery needs."
                 )
         least_ms = 1000 * TOMBSTONE_SECONDS
-        if role == "state" and int(config.get("delete.retention.ms") or least_ms) < least_ms:
+        if role.endswith("state") and int(config.get("delete.retention.ms") or least_ms) < least_ms:
             raise Failure(
                 f"{topic} needs delete.retention.ms of {least_ms} or more, "
                 "or a recovery could miss a deletion."
@@ -209,7 +218,7 @@ def _choices(
     internal = topics.get(worker.topic("routed")) or topics.get(worker.topic("state"))
     shards = internal.partitions if internal else worker.shards or DEFAULT_SHARDS
     # Every partition in a transaction costs a marker, and the public topics carry little.
-    partitions = shards if role in _REQUIRED else -(-shards // 4)
+    partitions = shards if role in _SHARDED else 1 if role in _UNDIVIDED else -(-shards // 4)
     config = _CONFIGS[role] | {"min.insync.replicas": str(max(1, copies - 1))}
     optional = [name for name in config if name not in _REQUIRED.get(role, ())]
     for replicas in (copies, _BROKERS_DEFAULT):
