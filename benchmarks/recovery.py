@@ -57,7 +57,7 @@ class Fleet:
         began = time.monotonic()
         heir = hand_over()
         self.report(1)
-        everything = PARTITIONS + DEFAULT_SHARDS
+        everything = PARTITIONS + DEFAULT_SHARDS + 1  # the last is gather's
         wait_for(lambda: heir.metric("partitions") == everything, PATIENCE_SECONDS)
         wait_for(lambda: heir.get("/readyz")[0] == 200, PATIENCE_SECONDS)
         self.site.settle(PATIENCE_SECONDS)

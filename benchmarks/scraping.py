@@ -35,7 +35,7 @@ def main() -> None:
 
     def gather() -> None:
         troubled = [shard.detector.status().keys_in_incident]
-        sensor_metrics.describe([shard], troubled, worker.metric_series, time.monotonic())
+        sensor_metrics.describe([shard], troubled, worker.metric_series, time.monotonic(), set())
 
     def scrape() -> bytes:
         return Pages(lambda: [Report(families=metrics.families())]).answer("/metrics")[2]

@@ -14,6 +14,7 @@ from oddwatch.consumers.detect.stage import DetectStage
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.gather.stage import GatherStage
 from oddwatch.consumers.kafka import clients, topics
 from oddwatch.consumers.kafka.cluster import (
     Cancelled,
@@ -28,6 +29,7 @@ from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.route.split_keys import SplitKeys
 from oddwatch.consumers.route.stage import RouteStage
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.consumers.threads import start_guarded
 from oddwatch.consumers.upkeep import Contact, Upkeep
 from oddwatch.operators.detector import compile_kernels
 from oddwatch.operators.settings import DetectionSettings
@@ -54,7 +56,7 @@ class Process:
         self._detection = detection
         self._cluster_type, self._prepare = cluster_type, prepare
         self._metrics = Metrics()
-        self._stages: tuple[RouteStage, DetectStage] | None = None
+        self._stages: tuple[RouteStage, DetectStage, GatherStage] | None = None
         self._starting = "connecting to Kafka"
         self._upkeep: Upkeep | None = None
         self._contact = Contact()
@@ -74,7 +76,7 @@ class Process:
         problems = self._contact.problems(now)
         if self._stages is None or self._upkeep is None:
             return Report(problems if self._contact.cause else [], [self._starting], families)
-        route, detect = self._stages
+        route, detect, gather = self._stages
         problems += [problem for stage in self._stages if (problem := stage.problem(now))]
         missing = [] if route.inputs else self._upkeep.missing
         waiting = [f"waiting for the input {name}" for name in missing]
@@ -84,6 +86,8 @@ class Process:
         if detect.unopened:
             progress = detect.restore_progress
             waiting.append(f"restoring {detect.unopened} shards: {progress:.0%} done")
+        if gather.unopened:
+            waiting.append("restoring the open episodes")
         return Report(problems, waiting, families)
 
     def run(self, identity: str, stop: threading.Event) -> None:
@@ -108,18 +112,20 @@ class Process:
         route = RouteStage(
             context, self._decoder, upkeep.inputs, split_keys, lambda: first_shard in detect.owned
         )
+        gather = GatherStage(context, self._metrics)
         self._contact.answered()
         with self._configuring:
-            self._upkeep, self._stages = upkeep, (route, detect)
+            self._upkeep, self._stages = upkeep, (route, detect, gather)
             if self._detection is not first:
                 detect.configure(self._detection)
         compare = partial(Agreement().watch, context, lambda: detect.note, self._metrics)
         failures: list[Exception] = []
         threads = [
-            _start("route", [route.run, route.leave], failures, stop),
-            _start("detect", [detect.run, detect.leave], failures, stop),
-            _start("agreement", [compare], failures, stop),
-            _start(
+            start_guarded("route", [route.run, route.leave], failures, stop),
+            start_guarded("detect", [detect.run, detect.leave], failures, stop),
+            start_guarded("gather", [gather.run, gather.leave], failures, stop),
+            start_guarded("agreement", [compare], failures, stop),
+            start_guarded(
                 "upkeep",
                 [lambda: upkeep.run(route, detect, self._stages or (), stop)],
                 failures,
@@ -159,7 +165,7 @@ class Process:
 def _compile(stop: threading.Event) -> None:
     """Before joining a group, which would not wait. On a thread, so that a stop need not either."""
     failures: list[Exception] = []
-    thread = _start("compile", [compile_kernels], failures, stop)
+    thread = start_guarded("compile", [compile_kernels], failures, stop)
     notice_at = time.process_time() + 3  # more than loading takes, however busy the machine
     while thread.is_alive() and not stop.is_set():
         thread.join(0.1)
@@ -168,21 +174,3 @@ def _compile(stop: threading.Event) -> None:
             notice_at = float("inf")
     if failures:
         raise failures[0]
-
-
-def _start(
-    name: str, jobs: list[Callable[[], None]], failures: list[Exception], stop: threading.Event
-) -> threading.Thread:
-    """Run all the jobs in turn. A failure stops the worker at once, even if a later job hangs."""
-
-    def guarded() -> None:
-        for job in jobs:
-            try:
-                job()
-            except Exception as error:
-                failures.append(error)
-                stop.set()
-
-    thread = threading.Thread(target=guarded, name=name, daemon=True)
-    thread.start()
-    return thread

@@ -1,4 +1,6 @@
-"""What must hold of any run of episode events."""
+"""Episode events for tests, and what must hold of any run of them."""
+
+from datetime import UTC, datetime
 
 SEVERITIES = ["info", "warning", "critical"]
 
@@ -24,3 +26,21 @@ def check_episodes(events, incident_ids=None):
         assert sum(event["incident_count"] for event in final) == len(incident_ids)
         listed = [incident["id"] for event in final for incident in event["incidents"]]
         assert len(listed) == len(set(listed)) and set(listed) <= set(incident_ids)
+
+
+def episode(name, status="open", severity="warning", *, time, key="pump-7", **more):
+    """An event, as the gather stage would write it."""
+    moment = datetime.fromtimestamp(time, UTC).isoformat()
+    return {
+        "schema": 1,
+        "id": name,
+        "status": status,
+        "severity": severity,
+        "start": moment,
+        "time": moment,
+        "title": f"{key}: heat is high",
+        "key_count": 1,
+        "keys": [key],
+        "incident_count": 1,
+        "incidents": [{"id": "1", "key": key, "field": "heat", "reason": "90 is far above 50"}],
+    } | more

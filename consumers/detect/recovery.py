@@ -15,6 +15,7 @@ from oddwatch.consumers.records.envelope import Damaged
 from oddwatch.consumers.records.layout import Layout, check_shards
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.episodes.notes import Forgotten
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.operators.state import StateError, UnknownVersion
 
@@ -86,6 +87,7 @@ class Recovery:
         shard.outbox.clear()
         for key, parts in self._damaged.items():
             shard.erase(key, range(parts))
+            shard.tell_gather([Forgotten(key)])
             shard.outbox.counts["keys_forgotten", "damaged"] += 1
         if self._lost_records:
             log.error(

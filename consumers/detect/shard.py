@@ -27,6 +27,8 @@ from oddwatch.consumers.records.outputs import Outbox, Output
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import Detector, Results
+from oddwatch.operators.episodes.notes import Forgotten, Note
+from oddwatch.operators.episodes.notetaker import Notetaker
 from oddwatch.operators.readings import Readings
 from oddwatch.operators.settings import DetectionSettings, Mute
 
@@ -55,6 +57,8 @@ class Shard:
         self.outbox = Outbox(layout.record_bytes)
         # For the metrics alone: `closed` events, each after the monotonic time at which it came.
         self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
+        self.opened_lately: deque[str] = deque(maxlen=worker.metric_series)  # keys
+        self._notetaker = Notetaker(self.detector, number)
         self.steering = Steering(self)
         self.settings = floor.settings
         self._worker = worker
@@ -103,6 +107,8 @@ class Shard:
         self._process(run, now, replayed_keys, neighbours)
         self.steering.write_receipts()
         self.position = end
+        if replayed_keys is None:
+            self.tell_gather([])
 
     def has_room_for(self, settings: bytes) -> bool:
         """The floor is one record, and holds all the settings that a replay would meet."""
@@ -214,7 +220,7 @@ class Shard:
         results = self._detect(readings, arrivals, run[0], now)
         self.schedule.work += work
         if replayed_keys is None:
-            self._emit(results.events)
+            self._emit_results(results, readings.times)
             self.outbox.counts["readings",] += len(readings.values)
             self.outbox.counts["late_readings",] += results.late
             self.outbox.sent_times.append(min(block.sent for block in blocks))
@@ -222,7 +228,7 @@ class Shard:
                 again, lacking = self._waiting_list.claims(readings, list(refused))
                 if self._displace(lacking, neighbours):
                     results = self._detect(readings.take(again), arrivals[again], run[0], now)
-                    self._emit(results.events)
+                    self._emit_results(results, readings.times[again])
                     for row in again[results.slots >= 0].tolist():
                         del refused[row]
                 self._refuse(readings, list(refused.items()), run)
@@ -291,6 +297,7 @@ class Shard:
         self.schedule.drop(slot)
         self.steering.imports.forget(key)
         self._emit(self.detector.forget(key))
+        self._note(Forgotten(key))
         self.outbox.counts["keys_forgotten", cause] += 1
 
     def _can_save(self) -> bool:
@@ -314,11 +321,29 @@ class Shard:
     def write_state(self, key: bytes, value: bytes | None) -> None:
         self.outbox.records.append(Output("state", key, value, self.number))
 
+    def tell_gather(self, notes: Iterable[Note]) -> None:
+        """The shard's size goes first if it has changed, since severity depends on it."""
+        for note in filter(None, (self._notetaker.census(), *notes)):
+            self._note(note)
+
+    def _note(self, note: Note) -> None:
+        self.outbox.records.append(Output("gather-log", None, seal(note), 0))
+
+    def _emit_results(self, results: Results, times: np.ndarray) -> None:
+        self._write_events(results.events)
+        self.tell_gather(note for note, _ in self._notetaker.of_rows(results, times))
+
     def _emit(self, events: list[dict]) -> None:
+        self._write_events(events)
+        for note in filter(None, map(self._notetaker.of_event, events)):
+            self._note(note)
+
+    def _write_events(self, events: list[dict]) -> None:
         for event in events:
             self.outbox.records.append(Output("anomalies", event["key"].encode(), _json(event)))
             if event["status"] == "open":
                 self.outbox.counts["incidents", event["kind"]] += 1
+                self.opened_lately.append(event["key"])
             elif event["status"] == "closed":
                 self.closed_lately.append((time.monotonic(), event))
 

@@ -257,14 +257,14 @@ class Cluster:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
 
     def read_state(
-        self, number: int, cancelled: threading.Event
+        self, number: int, cancelled: threading.Event, role: str = "state"
     ) -> Iterator[tuple[bytes, bytes | None]]:
-        """The keys and values in a partition of the state topic, up to where it ends now.
+        """The keys and values in a partition of a state topic, up to where it ends now.
 
         A slow reader could see a record, and find its tombstone or abort marker already compacted
         away. It gets an error at the end instead.
         """
-        topic, began = self.worker.topic("state"), time.monotonic()
+        topic, began = self.worker.topic(role), time.monotonic()
         partition = (topic, number)
         for batch in self.read(partition, *self.extents([partition])[partition], cancelled):
             for message in batch:

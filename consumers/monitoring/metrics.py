@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from oddwatch.consumers.monitoring import sensor_metrics
+from oddwatch.consumers.monitoring import episode_metrics, sensor_metrics
 from oddwatch.consumers.monitoring.cpu_budget import CpuBudget
 from oddwatch.consumers.monitoring.server import Family
 from oddwatch.consumers.records.outputs import Outbox
@@ -15,8 +15,9 @@ from oddwatch.consumers.settings import WorkerSettings
 
 if TYPE_CHECKING:
     from oddwatch.consumers.detect.shard import Shard
+    from oddwatch.operators.episodes.gatherer import Gatherer
 
-_STAGE: dict[str, tuple[str, ...]] = {"stage": ("route", "detect")}
+_STAGE: dict[str, tuple[str, ...]] = {"stage": ("route", "detect", "gather")}
 _KINDS = ("value", "transition", "stuck", "silent", "drift")
 _REASONS = (
     "empty",
@@ -42,6 +43,7 @@ _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "late_readings": ("Readings older than the latest of their series.", {}),
     "readings_skipped": ("Readings that an imported model had already learned.", {}),
     "incidents": ("Incidents opened.", {"kind": _KINDS}),
+    "episode_events": ("Events written to the episodes topic.", {"status": (), "severity": ()}),
     "summaries": ("Density summaries published.", {}),
     "snapshots": ("Snapshots of a key written.", {}),
     "snapshot_bytes": ("Bytes of snapshots written.", {}),
@@ -95,6 +97,9 @@ class Metrics:
             registry=registry,
         )
         self._sensors: list[Family] = []
+        self._shown: set[str] = set()
+        self._episodes: list[Family] = []
+        self._gathered_at = 0.0
         self._sensors_of: list[int] = []
         self._sensors_good_until = 0.0
         self._cpu_budget = CpuBudget()
@@ -150,10 +155,20 @@ class Metrics:
         if is_due or numbers != self._sensors_of:
             troubled = [status.keys_in_incident for status in statuses]
             with self._cpu_budget.spending():
-                self._sensors = sensor_metrics.describe(shards, troubled, worker.metric_series, now)
+                self._sensors = sensor_metrics.describe(
+                    shards, troubled, worker.metric_series, now, self._shown
+                )
             self._sensors_of, self._sensors_good_until = numbers, now + UNCHANGED_SECONDS
+
+    def gathered(self, gatherer: "Gatherer | None", cap: int, *, has_news: bool) -> None:
+        """With no gatherer, another worker has the episodes."""
+        if has_news:
+            self._episodes = episode_metrics.describe(gatherer, cap) if gatherer else []
+        self._gathered_at = time.monotonic()
 
     def families(self) -> list[Family]:
         """Safe from any thread."""
-        fresh = time.monotonic() - self._surveyed_at < SURVEY_GOOD_SECONDS
-        return [*map(Family.of, self._registry.collect()), *(self._sensors if fresh else [])]
+        good_since = time.monotonic() - SURVEY_GOOD_SECONDS
+        sensors = self._sensors if self._surveyed_at > good_since else []
+        episodes = self._episodes if self._gathered_at > good_since else []
+        return [*map(Family.of, self._registry.collect()), *sensors, *episodes]

@@ -1,6 +1,8 @@
 """The metrics that have a key for a label. There is a cap on them, and trouble comes first."""
 
+import heapq
 import math
+import random
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import chain, islice
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 # A closed incident stays this long, so that one shorter than the scrape interval is still seen.
 LINGER_SECONDS = 150.0
+LOOKED_AT = 5  # keys in trouble, for each incident that can be shown
 
 _HELP = {
     "series_value": "The latest reading.",
@@ -24,6 +27,7 @@ _HELP = {
     "series_high": "The upper edge of the usual band.",
     "series_density": "Quantiles of the learned density. For a counter, of its rate a second.",
     "series_not_shown": "Series that metric_series leaves out of these metrics.",
+    "incidents_not_shown": "Open incidents that it leaves out.",
     "incident_open": "1 while an incident is open, and 0 for a short while after.",
     "incident_start_timestamp_seconds": "When it began, by the readings' own time.",
     "incident_peak_score": "Its highest score.",
@@ -35,15 +39,23 @@ _Incidents = dict[tuple[str, str | None, str], tuple["Shard", float, float, floa
 
 
 def describe(
-    shards: list["Shard"], troubled: list[list[str]], cap: int, now: float
+    shards: list["Shard"], troubled: list[list[str]], cap: int, now: float, shown: set[str]
 ) -> list[Family]:
-    """At most `cap` incidents and `cap` series. `troubled` has each shard's keys in incident."""
-    incidents = _incidents(shards, troubled, cap, now)
+    """At most `cap` incidents and `cap` series. `troubled` has each shard's keys in incident.
+
+    `shown` carries the keys of the incidents shown from one call to the next.
+    """
+    incidents = _incidents(shards, troubled, cap, now, shown)
     series = _choose_series(shards, incidents, cap)
     total = sum(shard.detector.series_count for shard in shards)
-    left_out: _Sample = ("series_not_shown", {}, total - sum(map(len, series.values())))
+    still_open = sum(shard.detector.status().open_incidents for shard in shards)
+    hidden = still_open - sum(is_open for _, is_open, _, _ in incidents.values())
+    left_out: list[_Sample] = [
+        ("series_not_shown", {}, total - sum(map(len, series.values()))),
+        ("incidents_not_shown", {}, hidden if cap else 0),  # with no room, none was wanted
+    ]
     families = {name: Family(f"oddwatch_{name}", text, "gauge", []) for name, text in _HELP.items()}
-    for name, labels, value in chain(_of_incidents(incidents), _of_series(series), [left_out]):
+    for name, labels, value in chain(_of_incidents(incidents), _of_series(series), left_out):
         if math.isfinite(value):
             families[name].samples.append((families[name].name, labels, value))
     return list(families.values())
@@ -55,15 +67,25 @@ def label(text: str) -> str:
 
 
 def _incidents(
-    shards: list["Shard"], troubled: list[list[str]], cap: int, now: float
+    shards: list["Shard"], troubled: list[list[str]], cap: int, now: float, shown: set[str]
 ) -> _Incidents:
-    still_open = (
-        ((key, field, kind), (shard, 1.0, start, peak))
-        for shard, keys in zip(shards, troubled, strict=True)
-        for key in keys
-        for field, kind, start, peak in shard.detector.open_incidents(key)
-    )
-    found: _Incidents = dict(islice(still_open, cap))
+    """Half of the room goes to the newest, and the rest to the most severe.
+
+    A vast storm is too costly to go through each time. So the choice is among the latest, those
+    shown before, and a sample, by which it comes to hold the most severe.
+    """
+    every: _Incidents = {}
+    for shard, keys in zip(shards, troubled, strict=True):
+        sample = random.sample(keys, min(len(keys), LOOKED_AT * cap // len(shards) + 1))
+        for key in sorted({*sample, *shown.union(shard.opened_lately).intersection(keys)}):
+            for field, kind, start, peak in shard.detector.open_incidents(key):
+                every[key, field, kind] = shard, 1.0, start, peak
+    newest = heapq.nlargest(cap // 2, every, lambda which: every[which][2])
+    severe = heapq.nlargest(cap, every, lambda which: (which[2] == "limit", every[which][3]))
+    chosen = islice(dict.fromkeys(chain(severe[: cap - len(newest)], newest, severe)), cap)
+    found = {which: every[which] for which in chosen}
+    shown.clear()
+    shown.update(key for key, _, _ in found)
     for shard in shards:
         for closed_at, event in reversed(shard.closed_lately):
             if len(found) == cap or now - closed_at > LINGER_SECONDS:

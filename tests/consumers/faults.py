@@ -1,10 +1,12 @@
 """Faults dealt to a deployment under load, and the unbroken replay that it must still equal."""
 
 import json
+import math
 import random
 import signal
 import threading
 import time
+import traceback
 from collections import Counter
 from functools import partial
 from typing import NamedTuple
@@ -13,17 +15,21 @@ import numpy as np
 import psutil
 from confluent_kafka.admin import NewPartitions
 
+from oddwatch.consumers.gather.fleet import Fleet
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.records import snapshots
+from oddwatch.consumers.records.layout import Layout
 from oddwatch.inspect.deployment import Deployment as Stored
 from oddwatch.operators import state
 from oddwatch.operators.detector import Detector
+from oddwatch.operators.episodes.notes import Forgotten
 from tests.consumers.deployment import wait_for
 from tests.consumers.plant import by_key
 from tests.consumers.trapped import STEPS
+from tests.episodes import check_episodes
 from tests.rows import decode
 
-STAGES = ("route", "detect")
+STAGES = ("route", "detect", "gather")
 SHARDS = 4
 MOST_PARTITIONS = 6
 KEYS_A_PARTITION = 4
@@ -45,6 +51,7 @@ class Verdict(NamedTuple):
     readings_repeated: int = 0
     models_unequal: int = 0
     false_silences: int = 0
+    episodes_wrong: int = 0  # 1 unless each opens and closes once, and each incident ends in one
 
 
 class Feed(threading.Thread):
@@ -207,7 +214,8 @@ class Trial:
             partial(self.join): 12 * (len(self.workers) < 3),
             partial(self.leave): 12,
             partial(self.freeze_at, *place): 5,
-            partial(self.freeze_in_a_rebalance, place[0]): 3,
+            # A rebalance does not take the one partition of gather from its owner.
+            partial(self.freeze_in_a_rebalance, place[0]): 3 * (place[0] != "gather"),
             partial(self.kill_for_good): 3,
             partial(self.rebalance_in_a_restore): 3,
             partial(self.lose_offsets): 2,
@@ -252,7 +260,29 @@ class Trial:
             readings_repeated=sum(max(count, 0) for count in surplus),
             models_unequal=sum(theirs.get(key) != ours.get(key) for key in theirs | ours),
             false_silences=sum(event["kind"] == "silent" for event in committed),
+            episodes_wrong=self._are_episodes_wrong(committed),
         )
+
+    def _are_episodes_wrong(self, incidents):
+        """The committed episodes, and then the rest, as a successor would write them."""
+        cluster, log = self.site.cluster, (self.site.settings.topic("gather-log"), 0)
+        saved = snapshots.compacted((m.key(), m.value()) for m in self.site.read("gather-state"))
+        ids = {
+            name: topic.id for name, topic in cluster.describe(cluster.worker.own_topics).items()
+        }
+        layout = Layout(SHARDS, ids[self.site.settings.topic("routed")])
+        notes = [(message.offset(), message.value()) for message in self.site.read("gather-log")]
+        fleet = Fleet(saved, ids[log[0]], (0, notes[-1][0] + 1), layout)
+        fleet.read([note for note in notes if note[0] >= fleet.position], 0, time.time())
+        for key in {event["key"] for event in incidents}:
+            fleet.gatherer.take(Forgotten(key), time.time())
+        events = self.site.values("episodes") + fleet.gatherer.advance(math.inf)
+        try:
+            check_episodes(events, [each["id"] for each in incidents if each["status"] == "open"])
+        except AssertionError:
+            traceback.print_exc()
+            return 1
+        return 0
 
     def _arm(self, name, content):
         (self._traps / "arming").write_text(content)
@@ -297,7 +327,7 @@ class Trial:
         wait_for(lambda: readings() > before)
 
     def _wait_for_owners(self, workers):
-        everything = SHARDS + self.feed.partitions
+        everything = SHARDS + self.feed.partitions + 1
         wait_for(lambda: sum(worker.metric("partitions") for worker in workers) == everything)
 
     def _is_cut(self):

@@ -22,7 +22,8 @@ def test_sigkill_at_each_step_of_each_commit(site, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("stage", "harm"), [("route", "readings_repeated"), ("detect", "events_extra")]
+    ("stage", "harm"),
+    [("route", "readings_repeated"), ("detect", "events_extra"), ("gather", "episodes_wrong")],
 )
 def test_the_oracle_notices_a_commit_in_the_wrong_order(site, tmp_path, stage, harm):
     trial = Trial(site, tmp_path, broken_commits=True)

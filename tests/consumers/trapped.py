@@ -1,8 +1,8 @@
 """The `oddwatch` command with traps in it: `python -m tests.consumers.trapped run`.
 
 A test arms a trap by writing a file in the folder TRAPS. The first worker to reach that place takes
-the file away and sends itself the signal that it names. Snapshots and trimming come sooner than
-usual, so that a short run has many.
+the file away and sends itself the signal that it names. Snapshots, trimming and episodes come
+sooner than usual, so that a short run has many.
 """
 
 import os
@@ -20,6 +20,7 @@ from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.loop import Stage
 from oddwatch.consumers.records.blocks import Block, read_entry
+from oddwatch.operators.episodes import gatherer
 
 STEPS = ("begun", "half-sent", "sent", "fenced", "committing", "committed")
 REJOIN_SECONDS = 3.0
@@ -63,10 +64,10 @@ class TrappedProducer:
                 _drowsy.remove(self._stage)
                 time.sleep(REJOIN_SECONDS)
             if "BROKEN_COMMITS" in os.environ:
-                self._send([record for record in records if not record[0].endswith(".state")])
+                self._send([record for record in records if not record[0].endswith("state")])
                 self._producer.commit_transaction()
                 self._producer.begin_transaction()
-                records = [record for record in records if record[0].endswith(".state")]
+                records = [record for record in records if record[0].endswith("state")]
             self._send(records[: len(records) // 2])
             self._spring("half-sent", lambda: self._producer.flush(seconds))
             self._send(records[len(records) // 2 :])
@@ -98,7 +99,8 @@ class TrappedProducer:
 
 def _is_result(record):
     role = record[0].rpartition(".")[2]
-    return role == "anomalies" or (role == "routed" and isinstance(read_entry(record[1]), Block))
+    is_block = role == "routed" and isinstance(read_entry(record[1]), Block)
+    return is_block or role in ("anomalies", "episodes")
 
 
 def _install():
@@ -120,6 +122,7 @@ def _install():
         make_producer(worker, properties), properties["transactional.id"]
     )
     Recovery.finish, Stage._revoked = held_finish, trapped_revoked
+    gatherer.HOLD_SECONDS = 0.5
     schedule.MIN_REPLAY_WORK = schedule.USUAL_SNAPSHOT_BYTES = 0
     upkeep.TRIM_EVERY = 2
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from oddwatch.consumers.detect.recovery import Recovery
-from oddwatch.consumers.monitoring import cpu_budget, metrics, sensor_metrics
+from oddwatch.consumers.monitoring import cpu_budget, episode_metrics, metrics, sensor_metrics
 from oddwatch.consumers.monitoring.sensor_metrics import LINGER_SECONDS, label
 from oddwatch.consumers.monitoring.server import Family, Pages, Report
 from oddwatch.consumers.records.blocks import cut_block
@@ -15,6 +15,8 @@ from oddwatch.consumers.records.envelope import seal
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.episodes.gatherer import Gatherer
+from oddwatch.operators.episodes.keys import KeyEpisode, Told
 from oddwatch.operators.inputs import as_readings
 from oddwatch.operators.settings import DetectionSettings
 
@@ -34,7 +36,7 @@ def shard():
 
 def shown(shard, name, cap, later=0.0):
     troubled = [shard.detector.status().keys_in_incident]
-    families = sensor_metrics.describe([shard], troubled, cap, time.monotonic() + later)
+    families = sensor_metrics.describe([shard], troubled, cap, time.monotonic() + later, set())
     (family,) = (each for each in families if each.name == f"oddwatch_{name}")
     return {"".join(labels.values()): value for _, labels, value in family.samples}
 
@@ -58,6 +60,32 @@ def test_a_silent_key_is_shown_with_all_its_fields(shard):
     shard.detector.tick(1e9)
     assert shown(shard, "incident_open", 2) == {"0silent": 1, "1silent": 1}
     assert shown(shard, "series_value", 2).keys() == {"0a", "0b"}
+
+
+def test_a_new_fault_and_an_old_severe_one_show_among_hundreds_of_silences(shard):
+    def send(keys, times, values):
+        rows = as_readings(keys, times, values)
+        block = seal(cut_block(rows, 0, len(rows), 0.0))
+        shard.read([(shard.position, block)], shard.position + 1, 0.0)
+
+    keys, steps = [f"k{n}" for n in range(600)], 60.0 * np.arange(1000, 1030)
+    send(keys * 30, np.repeat(steps, 600), np.random.default_rng(0).normal(size=18_000))
+    shard.detector.tick(1e9)
+    send("new", 60.0 * np.arange(1100), [*np.random.default_rng(1).normal(size=1099), 9.0])
+    assert {"newvaluevalue", "9bvalue"} <= shown(shard, "incident_open", 200).keys()
+    assert "newvaluevalue" in shown(shard, "incident_open", 4)
+    assert shown(shard, "incidents_not_shown", 200)[""] > 400
+
+
+def test_the_cap_keeps_the_most_severe_episodes_and_then_the_newest():
+    severities = [2, 1, 1, 0, 1, 0]
+    gatherer = Gatherer(
+        KeyEpisode(str(n), "k", [], 1, n, n, n, told=Told(severity, 1, "title", n))
+        for n, severity in enumerate(severities)
+    )
+    samples = {f.name[9:]: f.samples for f in episode_metrics.describe(gatherer, 3)}
+    assert [labels["episode"] for _, labels, _ in samples["episode_keys"]] == ["0", "4", "2"]
+    assert [value for *_, value in samples["episodes_not_shown"]] == [2, 1, 0]
 
 
 def test_series_go_with_their_shard_or_when_nobody_vouches_for_them(shard, monkeypatch):

@@ -1,0 +1,1 @@
+"""The gather stage: the shards' notes in, and episodes out."""
