@@ -17,6 +17,7 @@ COMMANDS = (
     "replay",
     "produce",
     "tail",
+    "notify",
     "inspect",
     "mute",
     "unmute",

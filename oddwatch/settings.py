@@ -1,6 +1,6 @@
 """Settings from flags, else the environment, else a TOML file, else their defaults.
 
-The three groups declare the settings. Names, types and checks are all read from their fields.
+The groups declare the settings. Names, types and checks are all read from their fields.
 """
 
 import difflib
@@ -16,6 +16,7 @@ from msgspec import inspect
 
 from oddwatch.consumers.errors import SettingsError
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.notify.settings import NotifySettings
 from oddwatch.consumers.settings import SECRET_PROPERTY, WorkerSettings
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.operators.spelling import LISTS, bare, check_names, kinds_of
@@ -32,6 +33,7 @@ class Settings(NamedTuple):
     worker: WorkerSettings
     reading: ReadingSettings
     detection: DetectionSettings
+    notify: NotifySettings = NotifySettings()
 
 
 class Given(NamedTuple):
@@ -84,7 +86,7 @@ def settle(given: Iterable[Given]) -> Settings:
     return Settings(*(_build(group, values, origins) for group in GROUPS))
 
 
-def _read(file: Path, blame: str) -> str:
+def read_text(file: Path, blame: str) -> str:
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -99,7 +101,7 @@ def _read(file: Path, blame: str) -> str:
 
 def _from_file(file: Path) -> Iterable[Given]:
     try:
-        table = tomllib.loads(_read(file, str(file)))
+        table = tomllib.loads(read_text(file, str(file)))
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{file} is not valid TOML: {error}") from None
     for name, value in table.items():
@@ -177,7 +179,7 @@ def _properties(table: dict[str, Any], where: str, path: str = "") -> Iterable[t
             yield from _properties(value, where, f"{name}.")
         elif stem != name and (SECRET_PROPERTY.search(stem) or "user" in stem):
             # The path is not shown, in case the secret itself was put there.
-            text = _read(Path(str(value)), f"{where}: the file named by {name}")
+            text = read_text(Path(str(value)), f"{where}: the file named by {name}")
             yield stem, text.rstrip("\r\n")
         else:
             yield name, value

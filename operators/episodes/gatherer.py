@@ -346,8 +346,9 @@ class Gatherer:
             self._look_at(storm, storm.grown_at + HOLD_SECONDS)
             return
         self._say("closed", storm.id, CRITICAL, members.episodes)
-        for kept in (storm, *reversed(members.episodes)):
-            self._drop(kept)
+        self._drop(storm)
+        for episode in reversed(members.episodes):
+            self._drop(episode)
 
     def _brewing_until(self, episode: KeyEpisode) -> float:
         """Slow keys that fail together are heard of one by one. The third waits for a tenth."""

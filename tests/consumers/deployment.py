@@ -49,7 +49,16 @@ _compile_once = cache(compile_kernels)
 
 
 class Worker:
-    def __init__(self, settings, log, port=None, module="oddwatch", environment=None, **options):
+    def __init__(
+        self,
+        settings,
+        log,
+        port=None,
+        module="oddwatch",
+        environment=None,
+        command="run",
+        **options,
+    ):
         self.port, self._log = port or free_port(), log
         options = {
             "bootstrap_servers": settings.bootstrap_servers,
@@ -61,7 +70,7 @@ class Worker:
         variables = {f"ODDWATCH_{name.upper()}": str(value) for name, value in options.items()}
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", module, "run"],
+                [sys.executable, "-m", module, command],
                 env=os.environ | variables | (environment or {}),
                 cwd=ROOT,
                 stderr=output,

@@ -1,0 +1,1 @@
+"""`oddwatch notify`: episodes from their topic to Alertmanager, webhooks and chat."""
