@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import product, repeat
+from typing import NamedTuple
 
 from benchmarks import workload
 from benchmarks.speed.contenders import Contender, KafkaStreams, Oddwatch, Quix
@@ -17,25 +19,31 @@ WARM_UP_STEPS = 260
 ROUNDS = 3
 
 
+class Entry(NamedTuple):
+    contender: Contender
+    steps: int  # a round; the slower the contender, the fewer
+    keys: int = KEYS
+
+
 def peers(cluster: Cluster, scale: float) -> None:
-    """The slower a peer, the fewer steps it gets in a round."""
-    contenders = {
-        "oddwatch": (Oddwatch(), 1500),
-        "Kafka Streams, z-score": (KafkaStreams("z-score"), 1500),
-        "Kafka Streams, Random Cut Forest": (KafkaStreams("forest"), 30),
-        "Quix Streams, River `HalfSpaceTrees`": (Quix("river"), 250),
+    # A forest takes minutes to warm up for 1,000 keys. Fewer keys can only flatter a peer.
+    few = 100 * max(round(KEYS / 100 * scale**2), 1)
+    entries = {
+        "oddwatch": Entry(Oddwatch(), 1500),
+        "Kafka Streams, z-score": Entry(KafkaStreams("z-score"), 1500),
+        "Kafka Streams, Random Cut Forest": Entry(KafkaStreams("forest"), 100, few),
+        "Quix Streams, River `HalfSpaceTrees`": Entry(Quix("river"), 500, few),
     }
-    _compare(cluster, contenders, scale)
+    _compare(cluster, entries, scale)
 
 
 def z_scores(cluster: Cluster, scale: float) -> None:
-    contenders = {
-        "oddwatch": (Oddwatch(), 1500),
-        "Kafka Streams, z-score": (KafkaStreams("z-score"), 1500),
-        "Quix Streams, z-score, commits every 5 s": (Quix("z-score"), 450),
-        "Quix Streams, z-score, commits every 0.1 s": (Quix("z-score", 0.1), 450),
+    entries = {
+        "oddwatch": Entry(Oddwatch(), 1500),
+        "Quix Streams, z-score, commits every 5 s": Entry(Quix("z-score"), 450),
+        "Quix Streams, z-score, commits every 0.1 s": Entry(Quix("z-score", 0.1), 450),
     }
-    _compare(cluster, contenders, scale)
+    _compare(cluster, entries, scale)
 
 
 def keys(cluster: Cluster, scale: float) -> None:
@@ -60,37 +68,36 @@ def keys(cluster: Cluster, scale: float) -> None:
         )
 
 
-def _compare(
-    cluster: Cluster, contenders: Mapping[str, tuple[Contender, int]], scale: float
-) -> None:
+def _compare(cluster: Cluster, entries: Mapping[str, Entry], scale: float) -> None:
     """They take turns on the same series, so that a slow spell of the machine falls on all."""
-    steps = {name: max(int(count * scale), 1) for name, (_, count) in contenders.items()}
+    # In tens, because a peer reports its count at every thousandth reading.
+    steps = {name: 10 * max(round(each.steps * scale / 10), 1) for name, each in entries.items()}
     values = workload.series(KEYS, WARM_UP_STEPS + (ROUNDS + 1) * max(steps.values()))
-    costs: dict[str, list[Cost]] = {name: [] for name in contenders}
     with ExitStack() as stack:
         runs = {
-            name: stack.enter_context(running(contender, cluster))
-            for name, (contender, _) in contenders.items()
+            name: stack.enter_context(running(each.contender, cluster))
+            for name, each in entries.items()
         }
 
-        def warm_up(name: str) -> None:
-            """With one round more, in which a JVM compiles its hot code."""
-            runs[name].backlog(workload.records(values, range(WARM_UP_STEPS + steps[name])))
+        def play(name: str, turn: int) -> Cost:
+            """Turn 0 warms up the models, and lasts a round more for a JVM's compiler."""
+            end = WARM_UP_STEPS + (turn + 1) * steps[name]
+            span = range(end - steps[name] if turn else 0, end)
+            return runs[name].backlog(workload.records(values[:, : entries[name].keys], span))
 
         with ThreadPoolExecutor() as pool:
-            list(pool.map(warm_up, runs))
-        for turn in range(1, ROUNDS + 1):
-            for name, run in runs.items():
-                first = WARM_UP_STEPS + turn * steps[name]
-                records = workload.records(values, range(first, first + steps[name]))
-                costs[name].append(run.backlog(records))
+            list(pool.map(play, runs, repeat(0)))
+        costs: dict[str, list[Cost]] = {name: [] for name in entries}
+        for turn, name in product(range(1, ROUNDS + 1), entries):
+            costs[name].append(play(name, turn))
 
-    header("Worker", "CPU µs a reading", "Rounds", "Readings a second", "Broker µs", "MB")
+    header("Worker", "Keys", "CPU µs a reading", "Rounds", "Readings a second", "Broker µs", "MB")
     # Means, because a median could leave out the round in which most snapshots fell.
     means = {name: statistics.mean(cost.cpu_us for cost in each) for name, each in costs.items()}
     for name, rounds in costs.items():
         row(
             name,
+            f"{entries[name].keys:,}",
             f"{means[name]:.2f}, {means[name] / next(iter(means.values())):.2f}×",
             ", ".join(f"{cost.cpu_us:.2f}" for cost in rounds),
             f"{statistics.harmonic_mean([cost.readings_per_second for cost in rounds]):,.0f}",
