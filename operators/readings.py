@@ -1,11 +1,15 @@
 """The columnar batch that every source of readings builds and the detector takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 OWNER_MARK = "@@"  # `value@@p7` is the field `value` of one of the devices that share a key
+
+Texts = tuple[tuple[str, str], ...]  # a row's state fields, each with its text
 
 
 @dataclass(slots=True)
@@ -22,17 +26,38 @@ class Readings:
     field_names: list[str]
     fields: NDArray[np.int32]  # indexes into field_names
     values: NDArray[np.float64]
+    texts: list[Texts] | None = None  # one for each row, unless no row has any
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def take(self, rows: NDArray[np.int64]) -> "Readings":
         """The given rows, in the given order."""
+        starts, cells = self._gather(rows)
+        chosen = rows.tolist()
+        return Readings(
+            list(map(self.keys.__getitem__, chosen)),
+            self.times[rows],
+            starts,
+            self.field_names,
+            self.fields[cells],
+            self.values[cells],
+            None if self.texts is None else list(map(self.texts.__getitem__, chosen)),
+        )
+
+    def cells_of(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The places of these rows' readings."""
+        return self._gather(rows)[1]
+
+    def _gather(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = np.zeros(len(rows) + 1, np.int64)
         np.cumsum(counts, out=starts[1:])
-        cells = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        keys = list(map(self.keys.__getitem__, rows.tolist()))
-        return Readings(
-            keys, self.times[rows], starts, self.field_names, self.fields[cells], self.values[cells]
-        )
+        return starts, np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+
+
+def join_texts(parts: Sequence[tuple[list[Texts] | None, int]]) -> list[Texts] | None:
+    """The texts of several batches, each given with its number of rows."""
+    if all(texts is None for texts, _ in parts):
+        return None
+    return list(chain.from_iterable(texts or repeat((), rows) for texts, rows in parts))

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.matching import Matcher
 from oddwatch.operators.settings import DetectionSettings, Measure, Mute, Weekday, seconds
+from oddwatch.operators.states import conditions
 
 DAY = 86400.0
 MONTH = 30 * DAY
 MIN_WINDOW_READINGS = 8192
+GRACE_READINGS = 10
 WATCHED, MUTED_AND_LEARNED, MUTED = 0, 1, 2
 
 RULE = np.dtype(
@@ -36,6 +38,8 @@ RULE = np.dtype(
         ("low_limit", "f8"),  # infinite where there is none
         ("high_limit", "f8"),
         ("measure", "i8"),  # its place in `Measure`
+        ("condition", "i8"),  # its place in `Rulebook.conditions`, counted from 1, or 0
+        ("grace_readings", "i8"),
     ]
 )
 # With no `days`, start is an epoch time. Otherwise it is a local time of day, on the days
@@ -95,6 +99,11 @@ class Rulebook:
         self._overrides = Matcher((each.key, each.field) for each in settings.overrides)
         self._scheduled = Matcher((each.key, each.field) for each in settings.mutes)
         self._muted_now = Matcher(())
+        gating = [each for each in settings.overrides if each.active_when]
+        self._gating = Matcher((each.key, "*") for each in gating)
+        self._gating_texts = [str(each.active_when) for each in gating]
+        self.conditions = {text: conditions.parse(text) for text in self._gating_texts}
+        self._condition_numbers = {text: at for at, text in enumerate(self.conditions, 1)}
         self._known: dict[tuple[tuple[int, ...], tuple[int, ...] | None], int] = {}
         self._known[(), ()] = self._add((), ())
 
@@ -109,6 +118,10 @@ class Rulebook:
         if (index := self._known.get(chosen)) is None:
             index = self._known[chosen] = self._add(*chosen)
         return index
+
+    def conditions_of(self, key: str) -> list[str]:
+        """The texts of `active_when` that any field of this key may follow."""
+        return [self._gating_texts[place] for place in self._gating.find(key, None)]
 
     def _add(self, overridden: tuple[int, ...], muted: tuple[int, ...] | None) -> int:
         """The places of overrides and of mutes in the settings. None is a mute with no end."""
@@ -138,6 +151,8 @@ class Rulebook:
             -math.inf if values["low_limit"] is None else values["low_limit"],
             math.inf if values["high_limit"] is None else values["high_limit"],
             get_args(Measure).index(values.get("measure", "auto")),
+            self._condition_numbers.get(values.get("active_when", ""), 0),
+            values.get("grace_readings", GRACE_READINGS),
         )
         self.mutes = _extended(self.mutes, repeating + dated)
         self.rules = _extended(self.rules, [rule])

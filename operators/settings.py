@@ -8,6 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
+from oddwatch.operators.matching import Matcher
+from oddwatch.operators.states import conditions
+
 Direction = Literal["both", "up", "down"]
 Measure = Literal["auto", "counter", "gauge", "angle"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -78,9 +81,19 @@ class Override(Selection, frozen=True, kw_only=True):
         Measure | None,
         Meta(description="What the readings are. An angle is in degrees. Recognised if unset."),
     ] = None
+    active_when: Annotated[
+        str | None,
+        Meta(description="Such as `rpm > 100`. Otherwise the other fields are passed over."),
+    ] = None
+    grace_readings: Annotated[
+        Annotated[int, Meta(ge=0, le=1_000_000)] | None,
+        Meta(description="Those also passed over once `active_when` holds again. 10 if unset."),
+    ] = None
 
     def __post_init__(self) -> None:
         _check(self)
+        if self.active_when is not None:
+            conditions.parse(self.active_when)
 
 
 class Mute(Selection, frozen=True, kw_only=True):
@@ -168,3 +181,21 @@ class DetectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
     def __post_init__(self) -> None:
         _check(self)
+        _check_limits_together(self)
+
+
+def _check_limits_together(settings: DetectionSettings) -> None:
+    """An override may give one limit, and inherit the other."""
+    limiting = [o for o in settings.overrides if (o.low_limit, o.high_limit) != (None, None)]
+    matcher = Matcher((each.key, each.field) for each in limiting)
+    for override in limiting:
+        low, high = settings.low_limit, settings.high_limit
+        for place in matcher.find(override.key, override.field):
+            wider = limiting[place]
+            low = low if wider.low_limit is None else wider.low_limit
+            high = high if wider.high_limit is None else wider.high_limit
+        if low is not None and high is not None and low > high:
+            raise ValueError(
+                f"low_limit ({low:g}) is above high_limit ({high:g}) for the key "
+                f"{override.key!r} and the field {override.field!r}"
+            )

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from oddwatch.consumers.records.commands import Command
 from oddwatch.consumers.records.envelope import unseal
 from oddwatch.consumers.records.outputs import Partition
-from oddwatch.operators.readings import Readings
+from oddwatch.operators.readings import Readings, Texts, join_texts
 
 # A block lists all field names of its batch unless there are more than this.
 _FEW_NAMES = 32
 
 
-class Block(msgspec.Struct, array_like=True, tag=0, gc=False):
+class Block(msgspec.Struct, array_like=True, tag=0, gc=False, omit_defaults=True):
     """Rows of one shard, column by column, little-endian."""
 
     sent: float  # the oldest timestamp among the batch's Kafka records, in epoch seconds
@@ -28,6 +28,8 @@ class Block(msgspec.Struct, array_like=True, tag=0, gc=False):
     field_names: list[str]
     fields: memoryview  # i4, one for each reading
     values: memoryview  # f8
+    texts: list[Texts] = []  # those that differ
+    text_places: bytes = b""  # i4, one for each row, unless there are no texts
 
 
 class Tick(msgspec.Struct, array_like=True, tag=1):
@@ -71,6 +73,8 @@ def cut_block(readings: Readings, first: int, end: int, sent: float) -> Block:
     if len(names) > _FEW_NAMES:
         used, places = np.unique(fields, return_inverse=True)
         names, fields = [names[code] for code in used.tolist()], places.astype(np.int32)
+    texts = readings.texts[first:end] if readings.texts else []
+    place_of = {each: place for place, each in enumerate(dict.fromkeys(texts))}
     return Block(
         sent,
         readings.keys[first:end],
@@ -79,6 +83,8 @@ def cut_block(readings: Readings, first: int, end: int, sent: float) -> Block:
         names,
         np.ascontiguousarray(fields, "<i4").data,
         np.ascontiguousarray(readings.values[cells], "<f8").data,
+        list(place_of),
+        np.fromiter(map(place_of.__getitem__, texts), "<i4").tobytes() if texts else b"",
     )
 
 
@@ -105,4 +111,11 @@ def join_blocks(blocks: Sequence[Block]) -> Readings:
         names,
         fields,
         column([block.values for block in blocks], "<f8"),
+        join_texts([(_texts(block), len(block.keys)) for block in blocks]),
     )
+
+
+def _texts(block: Block) -> list[Texts] | None:
+    if not block.texts:
+        return None
+    return list(map(block.texts.__getitem__, np.frombuffer(block.text_places, "<i4").tolist()))
