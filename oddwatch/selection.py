@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 
 from oddwatch.consumers.errors import SettingsError
+from oddwatch.operators.matching import matches
 from oddwatch.operators.settings import seconds
 
 # The detector has this list too, but takes seconds to import.
@@ -37,8 +37,7 @@ class Filter:
         return cls(match, frozenset(kinds), start, end)
 
     def takes_key(self, key: str) -> bool:
-        # A key such as `tank[1]` would not match itself as a pattern.
-        return key == self.match or fnmatchcase(key, self.match)
+        return matches(key, self.match)
 
     def takes(self, keys: Iterable[str], kinds: Iterable[str], when: float) -> bool:
         """Whether any of the keys is wanted, and any of the kinds, at this time."""

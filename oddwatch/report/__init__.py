@@ -1,1 +1,1 @@
-"""`replay --report`: one self-contained page of series, incidents and models."""
+"""One self-contained page of episodes, incidents, series and models."""

@@ -16,16 +16,18 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
 
 from oddwatch.consumers.errors import SettingsError
 from oddwatch.files.source import Source
 from oddwatch.operators.settings import DetectionSettings
-from oddwatch.report.record import Key, Record
+from oddwatch.report.contents import Contents, Key, rounded
+from oddwatch.report.history import MAX_LISTED
+from oddwatch.report.schedule import Schedule
 from oddwatch.report.traces import Points
 
-MAX_SERIES = 10_000  # drawn, those with most incidents first; every key is listed
-_SCRIPTS = ("words.js", "charts.js", "page.js")
+MAX_SERIES = 10_000  # drawn, the worst keys' first; every key is listed
+STRAYS = 10  # points at each end of a series that may be left out of view
+_SCRIPTS = ("words", "plots", "points", "timeline", "models", "lists", "overview", "sheet", "page")
 
 
 def check_target(target: Path, sources: Sequence[Source]) -> None:
@@ -39,22 +41,20 @@ def check_target(target: Path, sources: Sequence[Source]) -> None:
         raise SettingsError(f"Cannot write the report to {target}.")
 
 
-def write(target: Path, record: Record, files_read: list[str], settings: DetectionSettings) -> None:
+def write(target: Path, contents: Contents) -> None:
     from plotly.offline import get_plotlyjs
 
-    own = files(__package__)
-    scripts = [get_plotlyjs(), "".join(own.joinpath(name).read_text("utf-8") for name in _SCRIPTS)]
+    def own(name: str) -> str:
+        return files(__package__).joinpath("web", name).read_text("utf-8")
+
+    scripts = [get_plotlyjs(), "".join(own(f"{name}.js") for name in _SCRIPTS)]
     allowed = " ".join(f"'sha256-{_base64(hashlib.sha256(s.encode()).digest())}'" for s in scripts)
-    top, bottom = (
-        own.joinpath("page.html")
-        .read_text("utf-8")
-        .format(allowed_scripts=allowed, style=own.joinpath("page.css").read_text("utf-8"))
-        .split("<!-- data and scripts -->")
-    )
+    frame = own("page.html").format(allowed_scripts=allowed, style=own("page.css"))
+    top, bottom = frame.split("<!-- data and scripts -->")
     with target.open("w", encoding="utf-8", newline="") as page:
         page.write(top)
-        for name, content in _contents(record, files_read, settings):
-            packed = _base64(zlib.compress(msgspec.json.encode(content), 3))
+        for name, content in _parts(contents):
+            packed = _base64(zlib.compress(msgspec.json.encode(content), 1))
             page.write(f'<script type="text/plain" id="{name}">{packed}</script>\n')
         page.writelines(f"<script>{script}</script>\n" for script in scripts)
         page.write(bottom)
@@ -64,55 +64,85 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _contents(
-    record: Record, files_read: list[str], settings: DetectionSettings
-) -> Iterator[tuple[str, Any]]:
-    keys = sorted(record.keys, key=lambda key: (-key.kinds.total(), -key.peak_score, key.name))
-    traces, incidents, room = record.traces.finish(), record.incidents(), MAX_SERIES
+def _parts(contents: Contents) -> Iterator[tuple[str, Any]]:
+    history = contents.history
+    incidents = history.incidents()
+    episodes = history.episodes(incidents)
+    worst = {incident.key: incident.weight for incident in reversed(incidents)}
+    keys = sorted(contents.keys, key=lambda key: (-worst.get(key.name, 0), key.name))
+    asked = contents.span and (round(1000 * contents.span[0]), round(1000 * contents.span[1]))
+    schedule, room, summaries = Schedule(contents.settings), MAX_SERIES, []
     for number, key in enumerate(keys):
-        if (room := room - len(key.series)) < 0:
-            break
-        yield f"key-{number}", _details(key, traces) | {"incidents": incidents[key]}
-    given, defaults = msgspec.to_builtins(settings), msgspec.to_builtins(DetectionSettings())
+        span = _span(key)
+        shown = span or asked or (0, 0)
+        summary = {
+            "name": key.name,
+            "span": span,
+            "numbered": key.numbered,
+            "muted": bool(key.mutes),
+        }
+        if (room := room - len(key.traces)) >= 0:
+            details = _details(key)
+            for series in details["series"]:
+                series["muted"] = schedule.periods(key.name, series["field"], *shown)
+                if any(end > shown[1] for _, end in series["muted"]):
+                    summary["muted"] = True
+            yield f"key-{number}", details
+        summaries.append(summary | {"count": history.kinds[key.name].total()})
+    defaults = msgspec.to_builtins(DetectionSettings())
+    given = msgspec.to_builtins(contents.settings)
     overview = {
-        "files": files_read,
-        "readings": record.readings,
-        "series": record.series_count,
+        "sources": contents.sources,
+        "readings": contents.readings,
+        "series": sum(len(key.traces) for key in keys),
         "max_series": MAX_SERIES,
-        "kinds": sum((key.kinds for key in keys), Counter()),
+        "span": asked,
+        "kinds": sum(history.kinds.values(), Counter()),
         "settings": {name: value for name, value in given.items() if value != defaults[name]},
-        "keys": [
-            {"name": key.name, "incidents": key.kinds.total(), "score": key.peak_score}
-            for key in keys
-        ],
+        "keys": summaries,
+        "incidents": incidents,
+        "episodes": episodes[:MAX_LISTED],
+        "episode_count": len(episodes) + history.episodes_left_out,
+        "merged_into": history.merged_into,
     }
     yield "overview", overview
 
 
-def _details(key: Key, traces: list[Points]) -> dict[str, Any]:
-    details = msgspec.msgpack.decode(key.inspection)
+def _span(key: Key) -> tuple[int, int] | None:
+    extents = [_extent(points) for points in key.traces.values()]
+    return (min(extents)[0], max(last for _, last in extents)) if extents else None
+
+
+def _extent(points: Points) -> tuple[int, int]:
+    """The first and last times, less a few stray ones that would squeeze the rest into a line."""
+    starts, ends = points["start"], np.sort(points["end"])
+    few = min(STRAYS, len(starts) >> 4)
+    first, last = starts[few], ends[-1 - few]
+    reach = 10 * (last - first)
+    first, last = starts[starts >= first - reach][0], ends[ends <= last + reach][-1]
+    return round(1000 * first), round(1000 * last)
+
+
+def _details(key: Key) -> dict[str, Any]:
+    details = msgspec.msgpack.decode(key.model) if key.model else {"series": []}
     for series in details["series"]:
-        points, density = traces[key.series[series["field"]]], series["density"]
-        widths = points["high"] - points["low"]
-        band_step = np.min(widths, where=widths > 0, initial=np.inf) / 100
-        start, end = (np.rint(1000 * points[name]).astype(np.int64) for name in ("start", "end"))
-        # Differences are mostly alike, and so pack well.
-        series["points"] = {
-            "count": points["count"].tolist(),
-            "step_ms": np.diff(start, prepend=0).tolist(),
-            "length_ms": (end - start).tolist(),
-            "least": points["least"].tolist(),
-            "most": points["most"].tolist(),
-            "low": _rounded(points["low"], band_step),
-            "high": _rounded(points["high"], band_step),
-            "score": _rounded(points["score"], 0.1),
-        }
-        density["x"] = _rounded(density["x"], np.diff(density["x"]).min(initial=np.inf) / 20)
-        density["density"] = _rounded(density["density"], max(density["density"], default=0) / 1e4)
-    return details
+        if points := key.traces.get(series["field"]):
+            series["points"] = _packed(points, joint=len(key.traces) > 1)
+    return details | {"evidence": key.evidence, "mutes": key.mutes}
 
 
-def _rounded(numbers: ArrayLike, step: float) -> list[float]:
-    """Without the digits that are finer than `step`, which would be most of the file."""
-    array = np.asarray(numbers)
-    return (array.round(-int(np.floor(np.log10(step)))) if 1e-20 < step < 1e20 else array).tolist()
+def _packed(points: Points, *, joint: bool) -> dict[str, Any]:
+    widths = points["high"] - points["low"]
+    band_step = np.min(widths, where=widths > 0, initial=np.inf) / 100
+    start, end = (np.rint(1000 * points[name]).astype(np.int64) for name in ("start", "end"))
+    return {
+        "count": points["count"].tolist(),
+        "step_ms": np.diff(start, prepend=0).tolist(),  # mostly alike, and so pack well
+        "length_ms": (end - start).tolist(),
+        "least": points["least"].tolist(),
+        "most": points["most"].tolist(),
+        "low": rounded(points["low"], band_step),
+        "high": rounded(points["high"], band_step),
+        "score": rounded(points["score"], 0.1),
+        "key_score": rounded(points["key_score"], 0.1) if joint else [],
+    }

@@ -1,111 +1,112 @@
 """What a replay leaves for the report, gathered in bounded memory."""
 
-import heapq
-from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain, count
 
-import msgspec
 import numpy as np
 
 from oddwatch.operators.detector import Detector, Results
-from oddwatch.operators.events import Event
 from oddwatch.operators.readings import Readings
-from oddwatch.report.traces import Traces
+from oddwatch.operators.settings import DetectionSettings
+from oddwatch.report.contents import Contents, Key, model_of
+from oddwatch.report.history import History, Incident
+from oddwatch.report.traces import Points, Traces
 
-MAX_INCIDENTS = 20_000  # listed, the strongest first; all are counted
 
+@dataclass
+class _Feed:
+    """One detector's share."""
 
-@dataclass(eq=False)
-class Key:
-    name: str
-    series: dict[str, int] = field(default_factory=dict)  # each field's number among the traces
-    kinds: Counter[str] = field(default_factory=Counter)
-    peak_score: float = 0.0
-    inspection: bytes = b""  # as MessagePack, which is far smaller than its objects
+    keys: dict[str, Key] = field(default_factory=dict)
+    # The last rows' times. Their median is the clock, so that one stray time does not move it.
+    recent: list[float] = field(default_factory=list)
 
 
 class Record:
     """Several detectors may feed it, and each has keys of its own."""
 
     def __init__(self) -> None:
-        self.keys: list[Key] = []
-        self.traces = Traces()
+        self.history = History()
         self.readings = 0
-        self.series_count = 0
-        self._live: dict[Detector, dict[str, Key]] = {}
-        self._incidents: dict[tuple[Key, str], dict[str, Any]] = {}
+        self._traces = Traces()
+        self._keys: dict[str, Key] = {}
+        self._numbers: dict[tuple[Key, str], int] = {}  # of each series among the traces
+        self._series: dict[Key, dict[str, int]] = {}  # the same, by the fields' final names
+        self._feeds: dict[Detector, _Feed] = {}
 
-    def add(self, detector: Detector, readings: Readings, results: Results) -> None:
-        """`results` must have been asked for scores."""
-        keys = self._live.setdefault(detector, {})
+    def add(
+        self, detector: Detector, readings: Readings, results: Results, *, numbered: bool = False
+    ) -> None:
+        """`results` must have been asked for scores. `numbered` rows came with no times."""
+        feed = self._feeds.setdefault(detector, _Feed())
+        feed.recent = [*feed.recent, *readings.times[-3:].tolist()][-3:]
         rows = np.repeat(np.arange(len(readings)), np.diff(readings.starts))
         cells = np.flatnonzero(results.slots[rows] >= 0)
         rows, width = rows[cells], len(readings.field_names)
         pairs, pair_of = np.unique(
             results.slots[rows] * width + readings.fields[cells], return_inverse=True
         )
-        numbers = [
-            self._number(keys, detector.key_at(pair // width), readings.field_names[pair % width])
-            for pair in pairs.tolist()
-        ]
-        self.traces.add(
+        numbers = []
+        for pair in pairs.tolist():
+            key = self._key(feed, detector.key_at(pair // width), numbered)
+            series = key, readings.field_names[pair % width]
+            numbers.append(self._numbers.setdefault(series, len(self._numbers)))
+        self._traces.add(
             np.array(numbers, np.int64)[pair_of],
             readings.times[rows],
             readings.values[cells],
             low=results.bands["low"][cells],
             high=results.bands["high"][cells],
             score=results.bands["score"][cells],
+            key_score=results.score[rows],
             alarm=np.where(results.alert, np.maximum(results.score, 1.0), 0.0)[rows],
         )
         self.readings += len(cells)
         for event in results.events:
-            self._note(keys[event["key"]], event)
-        if len(self._incidents) > 2 * MAX_INCIDENTS:
-            self._keep_strongest()
+            self.history.note(event, self._key(feed, event["key"], numbered).name)
 
     def close(self, detector: Detector) -> None:
         """Take what a detector has learned, and let go of it."""
-        for name, key in self._live.pop(detector, {}).items():
-            key.inspection = msgspec.msgpack.encode(detector.inspect(name))
-            numbers = map(key.series.__getitem__, detector.given_fields(name))
-            key.series = dict(zip(detector.fields(name), numbers, strict=True))
-            self.keys.append(key)
-
-    def close_all(self) -> None:
-        for detector in list(self._live):
-            self.close(detector)
-
-    def incidents(self) -> dict[Key, list[dict[str, Any]]]:
-        self._keep_strongest()
-        by_key: dict[Key, list[dict[str, Any]]] = {key: [] for key in self.keys}
-        for (key, _), incident in sorted(self._incidents.items(), key=lambda i: i[1]["start"]):
-            by_key[key].append(incident)
-        return by_key
-
-    def _number(self, keys: dict[str, Key], name: str, field: str) -> int:
-        key = keys.get(name) or keys.setdefault(name, Key(name))
-        if field not in key.series:
-            key.series[field] = self.series_count
-            self.series_count += 1
-        return key.series[field]
-
-    def _note(self, key: Key, event: Event) -> None:
-        score = event.get("peak", event)["score"]
-        key.peak_score = max(key.peak_score, score)
-        if event["status"] == "open":
-            key.kinds[event["kind"]] += 1
-            self._incidents[key, event["id"]] = {
-                **{name: event[name] for name in ("id", "kind", "value", "reason")},
-                "fields": event.get("fields") or list(filter(None, [event["field"]])),
-                "start": event["time"],
-                "seconds": None,  # while it is open
-                "score": score,
+        feed = self._feeds.pop(detector, _Feed())
+        for name, key in feed.keys.items():
+            key.model = model_of(detector, name)
+            self._series[key] = {
+                field: self._numbers[key, given]
+                for field, given in zip(
+                    detector.fields(name), detector.given_fields(name), strict=True
+                )
+                if (key, given) in self._numbers
             }
-        elif event["status"] == "closed" and (opened := self._incidents.get((key, event["id"]))):
-            opened.update(seconds=event["duration_seconds"], score=score)
+            clock = round(1000 * sorted(feed.recent)[len(feed.recent) // 2])
+            self.history.extend(key.name, clock, detector.open_incidents(name))
 
-    def _keep_strongest(self) -> None:
-        self._incidents = dict(
-            heapq.nlargest(MAX_INCIDENTS, self._incidents.items(), key=lambda i: i[1]["score"])
-        )
+    def finish(self, sources: list[str], settings: DetectionSettings) -> Contents:
+        for detector in list(self._feeds):
+            self.close(detector)
+        traces = self._traces.finish()
+        for key, numbers in self._series.items():
+            key.traces = {field: traces[number] for field, number in numbers.items()}
+            for incident in self.history.still_open(key.name):
+                if incident.kind != "silent" and incident.fields:
+                    _find_peak(incident, key.traces.get(incident.fields[0]))
+        return Contents(sources, settings, list(self._keys.values()), self.history, self.readings)
+
+    def _key(self, feed: _Feed, name: str, numbered: bool) -> Key:
+        if name not in feed.keys:
+            # A file with no keys is a sensor of its own, even if a key elsewhere has its name.
+            names = chain([name], (f"{name} ({number})" for number in count(2)))
+            free = next(each for each in names if each not in self._keys)
+            feed.keys[name] = self._keys[free] = Key(free, numbered)
+        return feed.keys[name]
+
+
+def _find_peak(incident: Incident, points: Points | None) -> None:
+    """Only a `closed` event tells when the peak was, so an open incident's is looked up."""
+    if points is None or not len(since := np.flatnonzero(1000 * points["end"] >= incident.start)):
+        return
+    at = since[points["key_score" if incident.joint else "score"][since].argmax()]
+    least, most = float(points["least"][at]), float(points["most"][at])
+    middle = float(points["low"][at]) / 2 + float(points["high"][at]) / 2
+    incident.peak_time = max(round(1000 * points["start"][at]), incident.start)
+    incident.peak_value = least if middle - least > most - middle else most
+    incident.end = max(incident.end, incident.peak_time)

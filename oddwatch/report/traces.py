@@ -28,6 +28,7 @@ _COLUMNS: dict[str, np.ufunc] = {
     "low": np.fmin,  # the band is NaN in warm-up
     "high": np.fmax,
     "score": np.maximum,
+    "key_score": np.maximum,  # of the whole row, which is what a joint incident goes by
     "alarm": np.maximum,  # the score with which an incident opened here, else 0
 }
 
@@ -43,7 +44,7 @@ class Traces:
     def add(
         self, series: NDArray[np.int64], times: NDArray, values: NDArray, **judged: NDArray
     ) -> None:
-        """Readings in order of arrival, each with its `low`, `high`, `score` and `alarm`."""
+        """Readings in order of arrival, each with the last five of the columns."""
         added = np.bincount(series, minlength=len(self._counts))
         before = np.pad(self._counts, (0, len(added) - len(self._counts)))
         ordinals = np.empty_like(series)

@@ -25,7 +25,16 @@ def gathered(batch):
         series, times, values, alarms = (
             column[first : first + batch] for column in (SERIES, TIMES, VALUES, ALARMS)
         )
-        kept.add(series, times, values, low=values - 1, high=values + 1, score=values, alarm=alarms)
+        kept.add(
+            series,
+            times,
+            values,
+            low=values - 1,
+            high=values + 1,
+            score=values,
+            key_score=values,
+            alarm=alarms,
+        )
     return kept.finish()
 
 

@@ -1,0 +1,48 @@
+"""All that a page shows, whether it came from files or from a deployment."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oddwatch.operators.detector import Detector
+from oddwatch.operators.settings import DetectionSettings
+from oddwatch.report.history import History
+from oddwatch.report.traces import Points
+
+
+@dataclass(eq=False)
+class Key:
+    name: str
+    numbered: bool = False  # its times are row numbers
+    model: bytes = b""  # as MessagePack, which is far smaller than its objects
+    traces: dict[str, Points] = field(default_factory=dict)  # of each field, from a replay
+    evidence: list[msgspec.Raw] = field(default_factory=list)  # from a deployment, as JSON
+    mutes: list[dict[str, Any]] = field(default_factory=list)  # as `oddwatch mute` lists them
+
+
+@dataclass
+class Contents:
+    sources: list[str]
+    settings: DetectionSettings
+    keys: list[Key]
+    history: History
+    readings: int | None = None  # a deployment keeps no count
+    span: tuple[float, float] | None = None  # epoch seconds, where one was asked for
+
+
+def model_of(detector: Detector, key: str) -> bytes:
+    known: dict[str, Any] = detector.inspect(key)
+    for series in known["series"]:
+        density = series["density"]
+        density["x"] = rounded(density["x"], np.diff(density["x"]).min(initial=np.inf) / 20)
+        density["density"] = rounded(density["density"], max(density["density"], default=0) / 1e4)
+    return msgspec.msgpack.encode(known)
+
+
+def rounded(numbers: ArrayLike, step: float) -> list[float]:
+    """Without the digits that are finer than `step`, which would be most of the file."""
+    array = np.asarray(numbers)
+    return (array.round(-int(np.floor(np.log10(step)))) if 1e-20 < step < 1e20 else array).tolist()
