@@ -11,6 +11,8 @@ from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import Source
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.episodes.stream import Episodes
+from oddwatch.operators.episodes.wording import Episode
+from oddwatch.operators.events import Event
 from oddwatch.report import page
 from oddwatch.report.record import Record
 from oddwatch.settings import Settings
@@ -53,8 +55,7 @@ def replay_files(
         replay.shelf.save(save, replay.shared.detector)
     if report and replay.record and replay.record.readings:
         show_status("Writing the report.")
-        replay.record.close_all()
-        page.write(report, replay.record, [str(s.name) for s in sources], settings.detection)
+        page.write(report, replay.record.finish([str(s.name) for s in sources], settings.detection))
         say(f"The report is in {report}.")
     if failure:
         raise failure
@@ -88,8 +89,13 @@ class _Replay:
         return Episodes(detector, other_keys=other_keys)
 
     def flush(self, episodes: Episodes) -> None:
-        if self._prints_episodes:
-            print_json(episodes.flush())
+        self._tell(episodes.flush(), [])
+
+    def _tell(self, episodes: list[Episode], incidents: list[Event]) -> None:
+        print_json(episodes if self._prints_episodes else incidents)
+        if self.record:
+            for episode in episodes:
+                self.record.history.note_episode(episode)
 
     def replay(self, reader: FileReader, batches: Iterator[Batch]) -> str:
         episodes, detector, file = self.shared, None, None
@@ -110,10 +116,10 @@ class _Replay:
                     batch.readings, scores=bool(self._folder or self.record)
                 )
                 marks = episodes.take(batch.readings, results)
-                gathered = episodes.collect()
-                print_json(gathered if self._prints_episodes else results.events)
+                self._tell(episodes.collect(), results.events)
                 if self.record and detector:
-                    self.record.add(detector, batch.readings, results)
+                    numbered = bool((batch.readings.times == batch.first + batch.sources).all())
+                    self.record.add(detector, batch.readings, results, numbered=numbered)
                 incidents += sum(event["status"] == "open" for event in results.events)
                 late += results.late
                 for row, reason in results.refused:
