@@ -277,13 +277,17 @@ def test_two_workers_with_one_identity_are_told_so(site):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_an_unreachable_broker_gives_a_short_message(tmp_path, workers):
+def test_a_worker_waits_for_an_unreachable_broker_and_says_so(tmp_path, workers):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         settings = WorkerSettings(bootstrap_servers=address)
         worker = Worker(settings, tmp_path / "log", connect_seconds=1, workers=workers)
-        assert_fails_briefly(worker, f"Cannot reach Kafka at {address}")
+        try:
+            wait_for(lambda: f"keep trying: Cannot reach Kafka at {address}" in worker.log)
+            assert worker.get("/readyz")[0] == 503
+        finally:
+            worker.stop()
 
 
 def test_a_broker_restart_loses_nothing_and_silences_nobody(start_cluster, tmp_path):
