@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from oddwatch.consumers.detect.quarantine import Quarantine
 from oddwatch.consumers.detect.shard import Shard
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.records import snapshots
@@ -43,13 +44,14 @@ class Recovery:
         worker: WorkerSettings,
         detection: DetectionSettings,
         layout: Layout,
+        quarantine: Quarantine | None = None,
     ) -> None:
         """`extent` is where the shard's partition of the routed topic starts and ends."""
         self._settings = msgspec.json.encode(detection)
         first = Floor(layout.routed_id, layout.shards, extent[0], Clock(), self._settings, [])
         try:
             floor, position = snapshots.read_checkpoint(saved) or (first, first.offset)
-            self._shard = Shard(number, floor, worker, layout)
+            self._shard = Shard(number, floor, worker, layout, quarantine)
         except (Damaged, msgspec.ValidationError) as error:
             raise Failure(
                 f"Cannot read the checkpoint of shard {number} in {worker.topic('state')}: "
@@ -81,14 +83,16 @@ class Recovery:
     def finish(self, now: float) -> Shard:
         """The shard, with what recovery itself has to say in its outbox."""
         shard = self._shard
+        shard.quarantine.begin(shard.position, self.end)
         self._catch_up(self.end, now)
         shard.position = self.end
-        shard.detector.tick(shard.clock.seconds)
+        shard.tick()
         shard.outbox.clear()
         for key, parts in self._damaged.items():
             shard.erase(key, range(parts))
             shard.tell_gather([Forgotten(key)])
-            shard.outbox.counts["keys_forgotten", "damaged"] += 1
+            cause = "failed" if key in shard.quarantine.dropped else "damaged"
+            shard.outbox.counts["keys_forgotten", cause] += 1
         if self._lost_records:
             log.error(
                 "Shard %d: %d records were deleted from the routed topic before a snapshot "
@@ -106,6 +110,9 @@ class Recovery:
             if key is None:
                 continue
             parts = snapshots.take_parts(saved, key)
+            if key in self._shard.quarantine.dropped:
+                self._damaged[key] = len(parts)
+                continue
             try:
                 yield _Saved(key, snapshots.read_snapshot(parts), list(map(len, parts)))
             except Damaged as error:
@@ -127,15 +134,16 @@ class Recovery:
     def _load(self, saved: _Saved) -> None:
         shard = self._shard
         if saved.snapshot.model:
-            try:
-                shard.detector.load(saved.snapshot.state())
-            except UnknownVersion as error:
-                raise Failure(
-                    f"Cannot restore: {error}. Run the release that wrote them, or a later one."
-                ) from None
-            except StateError as error:
-                self._give_up(saved.key, len(saved.sizes), error)
-                return
+            with shard.quarantine.blaming(saved.key):
+                try:
+                    shard.detector.load(saved.snapshot.state())
+                except UnknownVersion as error:
+                    raise Failure(
+                        f"Cannot restore: {error}. Run the release that wrote them, or a later one."
+                    ) from None
+                except StateError as error:
+                    self._give_up(saved.key, len(saved.sizes), error)
+                    return
             shard.schedule.loaded(shard.detector.slot(saved.key), saved.sizes)
         self._heard.add(saved.key)
 

@@ -1,15 +1,17 @@
 """One shard: records of the routed topic in; events, summaries and snapshots out."""
 
+import math
 import sys
 import time
 from collections import deque
 from collections.abc import Container, Iterable, Sequence
-from itertools import accumulate
 
 import msgspec
 import numpy as np
 
 from oddwatch.consumers.detect.capacity import WaitingList
+from oddwatch.consumers.detect.quarantine import Quarantine
+from oddwatch.consumers.detect.rows import Arrival, Rows
 from oddwatch.consumers.detect.schedule import (
     BLOCK_WORK,
     READING_WORK,
@@ -19,8 +21,7 @@ from oddwatch.consumers.detect.schedule import (
 )
 from oddwatch.consumers.detect.steering import Steering
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.records.blocks import Block, Reset, Tick, join_blocks, read_entry
-from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.blocks import Block, Reset, Tick, read_entry
 from oddwatch.consumers.records.envelope import Damaged, seal
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Output
@@ -29,12 +30,10 @@ from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import Detector, Results
 from oddwatch.operators.episodes.notes import Forgotten, Note
 from oddwatch.operators.episodes.notetaker import Notetaker
-from oddwatch.operators.readings import Readings
 from oddwatch.operators.settings import DetectionSettings, Mute
 
 EXPIRY_CHECK_SECONDS = 60.0
-
-_Arrival = tuple[int, Clock, Block]  # with its offset, and the clock there
+_FAILED = "the detector failed on this key, which is a bug in oddwatch; see the worker's log"
 
 _json = msgspec.json.Encoder().encode
 
@@ -47,7 +46,14 @@ class Shard:
     repeat a decision about the cap on series, an expiry or a reset.
     """
 
-    def __init__(self, number: int, floor: Floor, worker: WorkerSettings, layout: Layout) -> None:
+    def __init__(
+        self,
+        number: int,
+        floor: Floor,
+        worker: WorkerSettings,
+        layout: Layout,
+        quarantine: Quarantine | None = None,
+    ) -> None:
         self.number = number
         self.position = floor.offset  # the next offset to read
         self.clock = floor.clock
@@ -59,9 +65,12 @@ class Shard:
         self.closed_lately: deque[tuple[float, dict]] = deque(maxlen=worker.metric_series)
         self.opened_lately: deque[str] = deque(maxlen=worker.metric_series)  # keys
         self._notetaker = Notetaker(self.detector, number)
+        self.quarantine = quarantine or Quarantine()
         self.steering = Steering(self)
         self.settings = floor.settings
         self._worker = worker
+        # Where Kafka deletes the log by age, nothing may stay unsaved for nearly that long.
+        self._longest_unsaved_seconds = layout.kept_seconds / 4
         self._waiting_list = WaitingList(self.detector)
         self._changes: list[tuple[int, bytes]] = []
         self._floor_is_written = False
@@ -78,7 +87,8 @@ class Shard:
 
         The worker's shards are neighbours: what another gives up is added to our `max_series`.
         """
-        run: list[_Arrival] = []
+        self.quarantine.begin(self.position, end)
+        run: list[Arrival] = []
         for offset, sealed in records:
             try:
                 entry = read_entry(sealed)
@@ -129,34 +139,51 @@ class Shard:
             Mute(key=m.key, field=m.field, start=start, end=end)
             for m in self.steering.mutes.in_force()
         ]
-        self.detector.tick(self.clock.seconds)  # in a replay, keys just loaded may be owed this
-        self.detector.configure(msgspec.structs.replace(settings, mutes=(*settings.mutes, *mutes)))
-        self._emit(self.detector.tick(self.clock.seconds))
+        self.tick()  # in a replay, keys just loaded may be owed this
+        settings = msgspec.structs.replace(settings, mutes=(*settings.mutes, *mutes))
+        self.quarantine.on_all(self.detector, self.settings, lambda each: each.configure(settings))
+        self._emit(self.tick())
         slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
         self.schedule.touch(slots, self.position, self.clock, now)
+
+    def tick(self) -> list[dict]:
+        """Bring the detector up to the clock."""
+        seconds = self.clock.seconds
+        return self.quarantine.on_all(self.detector, seconds, lambda each: each.tick(seconds))
 
     def score(self, block: Block, now: float) -> None:
         """Take readings that came with a command. The caller saves their keys."""
         self._process([(self.position, self.clock, block)], now, None, ())
 
     def save_now(self, key: str, now: float) -> None:
-        self._emit(self.detector.tick(self.clock.seconds))
+        self._emit(self.tick())
         slot = self.detector.slot(key)
         self.schedule.touch(np.array([slot]), self.position, self.clock, now)
         self._save(slot)
 
-    def save_due(self) -> None:
-        while self.schedule.should_save(self.detector.series_count) and self._can_save():
-            for slot in self.schedule.longest_unsaved():
-                if not self.schedule.may_save:
+    def save_due(self, most_bytes: float = math.inf) -> bool:
+        """Stops once it has written so much. Returns whether it did."""
+        schedule, limit = self.schedule, self._snapshot_bytes + most_bytes
+        oldest = self.clock.seconds - self._longest_unsaved_seconds
+        while self._can_save() and (floor := schedule.floor()):
+            is_old = floor[1].seconds < oldest
+            if not (schedule.should_save(self.detector.series_count) or is_old):
+                break
+            for slot in schedule.longest_unsaved():
+                if not (schedule.may_save or is_old):
                     break
+                if self._snapshot_bytes >= limit:
+                    return True
                 self._save(slot)
+        return False
 
-    def save_some(self, most: int) -> int:
+    def save_some(self, most: int, most_bytes: float = math.inf) -> int:
         """Save keys whether they are due or not. Returns how many."""
-        done = 0
-        while done < most and self._can_save() and (slots := self.schedule.longest_unsaved()):
-            for slot in slots[: most - done]:
+        done, limit = 0, self._snapshot_bytes + most_bytes
+        while self._can_save() and (slots := self.schedule.longest_unsaved()):
+            for slot in slots:
+                if done == most or self._snapshot_bytes >= limit:
+                    return done
                 self._save(slot)
                 done += 1
         return done
@@ -169,7 +196,8 @@ class Shard:
                 break
             key = self.detector.key_at(slot)
             for field in self.detector.fields(key):
-                summary = _json(self.detector.summary(key, field))
+                with self.quarantine.blaming(key):
+                    summary = _json(self.detector.summary(key, field))
                 self.outbox.records.append(Output("densities", _json((key, field)), summary))
                 done += 1
             self.schedule.summarised(slot, now)
@@ -197,41 +225,57 @@ class Shard:
 
     def _process(
         self,
-        run: list[_Arrival],
+        run: list[Arrival],
         now: float,
         replayed_keys: Container[str] | None,
         neighbours: Sequence["Shard"],
     ) -> None:
         if not run:
             return
-        _, clocks, blocks = zip(*run, strict=True)
-        readings = join_blocks(blocks)
-        arrivals = np.repeat([each.seconds for each in clocks], [len(each.keys) for each in blocks])
+        rows, is_replay = Rows.of(run), replayed_keys is not None
+        readings = rows.readings
         work = BLOCK_WORK * len(run) + ROW_WORK * len(readings)
         work += READING_WORK * len(readings.values)
-        if (new := self.steering.imports.new_rows(readings, arrivals)) is not None:
-            given, readings, arrivals = len(readings.values), readings.take(new), arrivals[new]
-            self.outbox.counts["readings_skipped",] += given - len(readings.values)
+        if (new := self.steering.imports.new_rows(readings, rows.arrivals)) is not None:
+            rows = rows.take(new)
+            skipped = len(readings.values) - len(rows.readings.values)
+            self.outbox.counts["readings_skipped",] += skipped
         if replayed_keys is not None:
             self.detector.max_series = sys.maxsize
-            heard = np.fromiter(map(replayed_keys.__contains__, readings.keys), bool)
-            if not heard.all():
-                readings, arrivals = readings.take(np.flatnonzero(heard)), arrivals[heard]
-        results = self._detect(readings, arrivals, run[0], now)
+            if not (heard := rows.among(replayed_keys)).all():
+                rows = rows.take(np.flatnonzero(heard))
+        else:
+            self.outbox.sent_times.append(min(block.sent for *_, block in run))
+            if banned := self.quarantine.refused(run[0][0]):
+                is_banned = rows.among(banned)
+                self._refuse(rows, dict.fromkeys(np.flatnonzero(is_banned), _FAILED), "failed")
+                rows = rows.take(np.flatnonzero(~is_banned))
+        if self.quarantine.is_careful:
+            for key, own in rows.by_key():
+                with self.quarantine.blaming(key):
+                    self._score(own, run[0], now, is_replay, neighbours)
+        else:
+            self._score(rows, run[0], now, is_replay, neighbours)
         self.schedule.work += work
-        if replayed_keys is None:
-            self._emit_results(results, readings.times)
-            self.outbox.counts["readings",] += len(readings.values)
-            self.outbox.counts["late_readings",] += results.late
-            self.outbox.sent_times.append(min(block.sent for block in blocks))
-            if refused := dict(results.refused):
-                again, lacking = self._waiting_list.claims(readings, list(refused))
-                if self._displace(lacking, neighbours):
-                    results = self._detect(readings.take(again), arrivals[again], run[0], now)
-                    self._emit_results(results, readings.times[again])
-                    for row in again[results.slots >= 0].tolist():
-                        del refused[row]
-                self._refuse(readings, list(refused.items()), run)
+
+    def _score(
+        self, rows: Rows, first: Arrival, now: float, is_replay: bool, neighbours: Sequence["Shard"]
+    ) -> None:
+        results = self._detect(rows, first, now)
+        if is_replay:
+            return
+        self._emit_results(results, rows.readings.times)
+        self.outbox.counts["readings",] += len(rows.readings.values)
+        self.outbox.counts["late_readings",] += results.late
+        if refused := dict(results.refused):
+            again, lacking = self._waiting_list.claims(rows.readings, list(refused))
+            if self._displace(lacking, neighbours):
+                results = self._detect(rows.take(again), first, now)
+                self._emit_results(results, rows.readings.times[again])
+                for row in again[results.slots >= 0].tolist():
+                    del refused[row]
+            self.outbox.counts["readings",] -= int(np.diff(rows.readings.starts)[[*refused]].sum())
+            self._refuse(rows, refused, "no_room")
 
     def _displace(self, series: int, neighbours: Sequence["Shard"]) -> int:
         """Forget keys that came once, here or in a neighbour. Returns how many series went."""
@@ -245,31 +289,18 @@ class Shard:
                     break
         return freed
 
-    def _detect(
-        self, readings: Readings, arrivals: np.ndarray, first: _Arrival, now: float
-    ) -> Results:
+    def _detect(self, rows: Rows, first: Arrival, now: float) -> Results:
         offset, clock, _ = first
-        results = self.detector.process(readings, arrivals)
+        results = self.detector.process(rows.readings, rows.arrivals)
         slots = results.slots[results.slots >= 0] if results.refused else results.slots
         for slot in self.schedule.touch(slots, offset, clock, now):
             self._store(slot, Snapshot(offset))
         return results
 
-    def _refuse(
-        self, readings: Readings, refused: list[tuple[int, str]], run: list[_Arrival]
-    ) -> None:
-        """The original bytes stayed with route, so these dead letters hold the row as read."""
-        ends = list(accumulate(len(block.keys) for *_, block in run))
-        places = np.searchsorted(ends, [row for row, _ in refused], side="right").tolist()
-        for (row, reason), place in zip(refused, places, strict=True):
-            cells = slice(readings.starts[row], readings.starts[row + 1])
-            names = [readings.field_names[code] for code in readings.fields[cells].tolist()]
-            values = dict(zip(names, readings.values[cells].tolist(), strict=True))
-            key = readings.keys[row]
-            letter = _json({"key": key, "time": float(readings.times[row]), "values": values})
-            origin = self.origin(run[place][0])
-            self.outbox.dead_letter(key.encode(), letter, origin, "no_room", reason)
-            self.outbox.counts["readings",] -= len(values)
+    def _refuse(self, rows: Rows, reasons: dict[int, str], code: str) -> None:
+        for row, reason in reasons.items():
+            key, origin = rows.readings.keys[row], self.origin(int(rows.offsets[row]))
+            self.outbox.dead_letter(key.encode(), rows.as_json(row), origin, code, reason)
 
     def _advance(self, tick: Tick) -> None:
         self.clock = self.clock.after(tick)
@@ -280,7 +311,7 @@ class Shard:
         self._advance(tick)
         if (seconds := self.clock.seconds) == before:
             return
-        self._emit(self.detector.tick(seconds))
+        self._emit(self.tick())
         lifetime = self._worker.expire_days * 86400
         every = min(EXPIRY_CHECK_SECONDS, lifetime / 10)
         if seconds // every != before // every:
@@ -296,16 +327,22 @@ class Shard:
         self.erase(key, range(self.schedule.stored(slot, [])))
         self.schedule.drop(slot)
         self.steering.imports.forget(key)
-        self._emit(self.detector.forget(key))
+        with self.quarantine.blaming(key):
+            self._emit(self.detector.forget(key))
         self._note(Forgotten(key))
         self.outbox.counts["keys_forgotten", cause] += 1
+
+    @property
+    def _snapshot_bytes(self) -> int:
+        return self.outbox.counts["snapshot_bytes",]
 
     def _can_save(self) -> bool:
         # Replay takes a snapshot at the very offset of a change of settings to precede the change.
         return not self._changes or self._changes[-1][0] < self.position
 
     def _save(self, slot: int) -> None:
-        state = self.detector.dump(self.detector.key_at(slot))
+        with self.quarantine.blaming(key := self.detector.key_at(slot)):
+            state = self.detector.dump(key)
         self._store(slot, Snapshot.of(self.position, state))
         self.schedule.saved(slot)
         self.outbox.counts["snapshots",] += 1

@@ -5,19 +5,25 @@ import random
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import msgspec
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import KafkaException, Message, TopicPartition
 
 from oddwatch.consumers.detect import agreement
+from oddwatch.consumers.detect.quarantine import Quarantine
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.detect.shard import Shard
+from oddwatch.consumers.errors import Failure
+from oddwatch.consumers.kafka import topics
+from oddwatch.consumers.kafka.cluster import Cancelled
 from oddwatch.consumers.kafka.loop import Context, Stage
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.records.message import stamp_ms
-from oddwatch.consumers.records.outputs import Partition
-from oddwatch.consumers.records.snapshots import compacted
+from oddwatch.consumers.records.outputs import Partition, size_of
+from oddwatch.consumers.records.snapshots import POSITION, compacted
 from oddwatch.operators.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
@@ -48,6 +54,9 @@ class DetectStage(Stage[Shard]):
         self._shards: dict[Partition, Shard] = {}
         self._uncommitted: set[Partition] = set()  # these commit before anything more is read
         self._moved: set[Partition] = set()  # these have no results, so reading again is harmless
+        self._saving: set[Partition] = set()  # these may have snapshots due
+        self._quarantines: dict[Partition, Quarantine] = {}
+        self._can_show = True
         self._read_at = 0.0
         self._last_stamps_ms: dict[Partition, int] = {}
         self._summaries = float(SUMMARY_BURST)
@@ -71,7 +80,8 @@ class DetectStage(Stage[Shard]):
     def open(self, partitions: list[Partition]) -> None:
         for partition in partitions:
             self.restored[partition] = 0.0
-            self.in_background([partition], partial(self._restore, partition))
+            quarantine = self._quarantines.setdefault(partition, Quarantine())
+            self.in_background([partition], partial(self._restore, partition, quarantine))
 
     def opened(self, partition: Partition, result: Shard) -> int:
         self._shards[partition] = result
@@ -83,6 +93,7 @@ class DetectStage(Stage[Shard]):
         del self._shards[partition]
         self._uncommitted.discard(partition)
         self._moved.discard(partition)
+        self._saving.discard(partition)
         self._last_stamps_ms.pop(partition, None)
         self.floors.pop(partition, None)
 
@@ -90,8 +101,11 @@ class DetectStage(Stage[Shard]):
         """The outboxes are kept, and the next step sends those of the shards still owned."""
 
     def step(self) -> None:
-        if self._shards and not self._uncommitted:
+        for partition in self._quarantines.keys() - self.owned:
+            del self._quarantines[partition]
+        if self._shards and not self._uncommitted and not self._saving:
             self._read()
+        self._save()
         now = time.monotonic()
         has_chores = now - self._chores_at >= CHORES_SECONDS
         if has_chores or now - self._read_at >= LULL_SECONDS:
@@ -106,11 +120,10 @@ class DetectStage(Stage[Shard]):
         self._uncommitted |= self._moved
         deadline = time.monotonic() + PARTING_SECONDS
         while time.monotonic() < deadline:
-            self._uncommitted |= {
-                partition
-                for partition, shard in self._shards.items()
-                if shard.save_some(PARTING_KEYS)
-            }
+            for partition, shard in list(self._shards.items()):
+                with self._guarding(partition):
+                    if shard.save_some(PARTING_KEYS, self._spare_bytes()):
+                        self._uncommitted.add(partition)
             if not self._uncommitted:
                 break
             self._commit()
@@ -128,17 +141,18 @@ class DetectStage(Stage[Shard]):
             runs[partition] += run
             ends[partition] = following
         now = time.monotonic()
-        shards = list(self._shards.values())
-        series = sum(shard.detector.series_count for shard in shards)
+        series = sum(shard.detector.series_count for shard in self._shards.values())
         for partition, run in runs.items():
             if (shard := self._shards.get(partition)) is None:
                 continue
             detector = shard.detector
             detector.max_series = self.worker.max_series - (series - detector.series_count)
-            shard.read(_records(run), max(ends[partition], shard.position), now, neighbours=shards)
+            end, shards = max(ends[partition], shard.position), list(self._shards.values())
+            with self._guarding(partition):
+                shard.read(_records(run), end, now, neighbours=shards)
             series = self.worker.max_series - detector.max_series + detector.series_count
-            if run:  # passing a marker is not worth a transaction
-                shard.save_due()
+            if run and partition in self._shards:  # passing a marker is not worth a transaction
+                self._saving.add(partition)
                 self._last_stamps_ms[partition] = stamp_ms(run[-1])
                 self._read_at = now
                 if shard.outbox.records:
@@ -151,24 +165,59 @@ class DetectStage(Stage[Shard]):
 
     def _reconfigure(self) -> None:
         settings = self._settings
-        for partition, shard in self._shards.items():
-            if shard.settings != settings:
-                if shard.has_room_for(settings):
+        for partition in [at for at, shard in self._shards.items() if shard.settings != settings]:
+            with self._guarding(partition):
+                if (shard := self._shards[partition]).has_room_for(settings):
                     shard.configure(settings, time.monotonic())
-                else:
-                    shard.save_some(PARTING_KEYS)  # until the floor has passed earlier changes
+                else:  # until the floor has passed earlier changes
+                    shard.save_some(PARTING_KEYS, self._spare_bytes())
                 self._uncommitted.add(partition)
 
+    def _save(self) -> None:
+        for partition in list(self._saving):
+            if (shard := self._shards.get(partition)) is None:
+                continue
+            with self._guarding(partition):
+                if not shard.save_due(self._spare_bytes()):
+                    self._saving.remove(partition)
+                if shard.outbox.records:
+                    self._uncommitted.add(partition)
+
+    def _spare_bytes(self) -> int:
+        held = (self._shards[partition].outbox for partition in self._uncommitted)
+        return self.max_bytes - sum(outbox.counts["snapshot_bytes",] for outbox in held)
+
+    @contextmanager
+    def _guarding(self, partition: Partition) -> Iterator[None]:
+        """After an exception in a shard, it is restored. See `quarantine`."""
+        try:
+            yield
+            return
+        except Exception as error:
+            if not self._quarantines[partition].can_recover(error):
+                raise
+        # A neighbour may have failed while it gave a key up.
+        harmed = [at for at, shard in self._shards.items() if shard.quarantine.dropped]
+        self.close({partition, *harmed})
+
     def _commit(self) -> None:
-        shards = {partition: self._shards[partition] for partition in self._uncommitted}
+        """Of as many shards as fit. The rest follow before anything more is read."""
+        shards: dict[Partition, Shard] = {}
+        spare = self.max_bytes
+        for partition in self._uncommitted:
+            size = size_of(self._shards[partition].outbox.records)
+            if size <= spare or not shards:
+                shards[partition], spare = self._shards[partition], spare - size
         if not shards:
             return
         for shard in shards.values():
             shard.checkpoint()
         offsets = [TopicPartition(*at, shard.position, self.note) for at, shard in shards.items()]
         self.commit([shard.outbox for shard in shards.values()], offsets)
-        self._moved -= self._uncommitted
-        self._uncommitted.clear()
+        self._moved -= shards.keys()
+        self._uncommitted -= shards.keys()
+        for shard in shards.values():
+            shard.quarantine.dropped.clear()
         self.floors.update({at: shard.floor.offset for at, shard in shards.items()})
 
     def _summarise(self, now: float) -> None:
@@ -177,32 +226,64 @@ class DetectStage(Stage[Shard]):
         # What one shard leaves goes to the next, so the order must favour none.
         turns = random.sample(list(self._shards.items()), len(self._shards))
         for done, (partition, shard) in enumerate(turns):
-            share = int(self._summaries / (len(self._shards) - done))
-            if share > 0 and (written := shard.summarise(now, share)):
-                self._summaries -= written
-                self._uncommitted.add(partition)
+            share = int(self._summaries / (len(turns) - done))
+            with self._guarding(partition):
+                if share > 0 and (written := shard.summarise(now, share)):
+                    self._summaries -= written
+                    self._uncommitted.add(partition)
 
     def _show(self) -> None:
         lags = {at: max(self.end_of(at) - shard.position, 0) for at, shard in self._shards.items()}
         stamps = [self._last_stamps_ms.get(at, 0) for at, lag in lags.items() if lag]
         self.report_lag(sum(lags.values()), min(filter(None, stamps), default=0) / 1e3)
         shards = list(self._shards.values())
-        self._metrics.survey(shards, self.restore_progress, self.worker)
+        try:
+            self._metrics.survey(shards, self.restore_progress, self.worker)
+            self._can_show = True
+        except Exception:
+            if self._can_show:
+                log.exception("The metrics by key cannot be made, which is a bug in oddwatch.")
+            self._can_show = False
 
-    def _restore(self, partition: Partition, cancelled: threading.Event) -> Shard:
-        cluster, number = self.context.cluster, partition[1]
+    def _restore(
+        self, partition: Partition, quarantine: Quarantine, cancelled: threading.Event
+    ) -> Shard:
+        while True:
+            try:
+                return self._recover(partition, quarantine, cancelled)
+            except (KafkaException, Cancelled):
+                raise
+            except Exception as error:
+                if not quarantine.can_recover(error):
+                    raise
+
+    def _recover(
+        self, partition: Partition, quarantine: Quarantine, cancelled: threading.Event
+    ) -> Shard:
+        cluster, number, layout = self.context.cluster, partition[1], self.context.layout
         # The state comes first: the log may grow and be trimmed until its last owner is done.
         saved = compacted(cluster.read_state(number, cancelled))
+        if POSITION not in saved and self._was_read(partition):
+            saved = compacted(cluster.read_state(number, cancelled))  # that may have been just now
+            if POSITION not in saved:
+                raise Failure(
+                    f"{self.worker.topic('state')} was recreated or emptied, so every event would "
+                    f"be reported again. {topics.afresh(self.worker)}"
+                )
         extent = cluster.extents([partition])[partition]
-        recovery = Recovery(
-            number, saved, extent, self.worker, self._detection, self.context.layout
-        )
+        recovery = Recovery(number, saved, extent, self.worker, self._detection, layout, quarantine)
         for batch in cluster.read(partition, recovery.start, recovery.end, cancelled):
             records = _records(batch)
             recovery.replay(records, time.monotonic())
             done = (records[-1][0] - recovery.start) / (recovery.end - recovery.start)
             self.restored[partition] = done
         return recovery.finish(time.monotonic())
+
+    def _was_read(self, partition: Partition) -> bool:
+        """By the signs outside the state topic. Kafka deletes offsets with their topic."""
+        cluster = self.context.cluster
+        is_trimmed = cluster.extents([partition])[partition][0] > 0
+        return is_trimmed or any(each.offset for each in cluster.committed(self.name, [partition]))
 
 
 def _records(messages: list[Message]) -> list[tuple[int, bytes]]:

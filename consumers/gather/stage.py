@@ -1,17 +1,20 @@
 """The gather stage. One worker at a time runs it: the one that is given the log's partition."""
 
+import logging
 import math
 import threading
 import time
 
 from confluent_kafka import TopicPartition
 
-from oddwatch.consumers.gather.fleet import Fleet
+from oddwatch.consumers.gather.fleet import POSITION, Fleet
 from oddwatch.consumers.kafka.loop import Context, Stage
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Partition
 from oddwatch.consumers.records.snapshots import compacted
+
+log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 5000
 # Episodes are held for seconds anyway, and a healthy fleet should pay next to nothing for them.
@@ -88,7 +91,13 @@ class GatherStage(Stage[Fleet | None]):
 
     def _restore(self, cancelled: threading.Event) -> Fleet:
         cluster, topic = self.context.cluster, self._log[0]
+        # First, so that the state holds at least what this commit wrote.
+        read_to = [each.offset for each in cluster.committed(self.name, [self._log])]
         saved = compacted(cluster.read_state(0, cancelled, "gather-state"))
         extent = cluster.extents([self._log])[self._log]
+        if POSITION not in saved and any(read_to):
+            state = self.worker.topic("gather-state")
+            log.error("%s was deleted, so the episodes that were open will never close.", state)
+            extent = max(extent[0], *read_to), extent[1]  # and none is reported again
         found = cluster.describe([topic]).get(topic)
         return Fleet(saved, found.id if found else "", extent, self.context.layout)

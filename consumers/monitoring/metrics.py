@@ -28,6 +28,7 @@ _REASONS = (
     "too_large",
     "no_room",
     "damaged",
+    "failed",
 )
 # A worker that has not looked at its shards for this long may no longer own them.
 SURVEY_GOOD_SECONDS = 30.0
@@ -49,7 +50,7 @@ _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "snapshot_bytes": ("Bytes of snapshots written.", {}),
     "keys_forgotten": (
         "Keys whose model was dropped.",
-        {"cause": ("expired", "displaced", "reset", "damaged")},
+        {"cause": ("expired", "displaced", "reset", "damaged", "failed")},
     ),
     "offsets_skipped": ("Offsets that Kafka deleted before they were read.", _STAGE),
     "commits": ("Transactions committed.", _STAGE),

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -125,6 +125,14 @@ def _oldest(ready: list[tuple[list[Message], int]], most_bytes: float) -> list[i
         cuts[number] = end
         if taken >= most_bytes:
             break
+    # Messages with one stamp are in no order among partitions, so they go together if they can.
+    whole = [
+        bisect_right(held, stamp, least, most, key=stamp_ms)
+        for (held, most), least in zip(ready, cuts, strict=True)
+    ]
+    size = sum(sum(map(len, held[:cut])) for (held, _), cut in zip(ready, whole, strict=True))
+    if size <= 2 * most_bytes:
+        return whole
     return [
         bisect_left(held, stamp, least, most, key=stamp_ms)
         for (held, most), least in zip(ready, cuts, strict=True)

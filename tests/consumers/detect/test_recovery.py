@@ -26,6 +26,8 @@ def block(records):
 
 
 class Rig:
+    quarantine = None
+
     def __init__(self, message_bytes=100_000, **worker):
         self.worker = WorkerSettings(**worker)
         self.layout = Layout(1, "id", message_bytes)
@@ -36,7 +38,9 @@ class Rig:
     def restart(self):
         saved = snapshots.compacted((r.key, r.value) for r in self.topic("state"))
         extent = (self.trimmed, len(self.log))
-        recovery = Recovery(0, saved, extent, self.worker, self.detection, self.layout)
+        recovery = Recovery(
+            0, saved, extent, self.worker, self.detection, self.layout, self.quarantine
+        )
         recovery.replay(list(enumerate(self.log))[recovery.start : recovery.end], 0.0)
         self.shard = recovery.finish(0.0)
         self.commit()
@@ -173,3 +177,27 @@ def test_models_of_a_later_release_are_refused_and_not_thrown_away(monkeypatch):
     rig.commit()
     with pytest.raises(Failure, match="format version 99"):
         rig.restart()
+
+
+def test_snapshots_that_are_due_together_are_divided_by_bytes(monkeypatch):
+    monkeypatch.setattr(schedule, "MIN_REPLAY_WORK", 0)
+    rig = Rig()
+    rig.log.append(block(plant(keys=10, steps=3000)))
+    rig.shard.read([(0, rig.log[0])], 1, 0.0)
+    rig.commit()
+    commits = 0
+    while rig.shard.save_due(most_bytes=1):
+        assert rig.shard.outbox.counts["snapshots",] == 1
+        rig.commit()
+        commits += 1
+    assert commits == 9 and rig.shard.schedule.floor() is None
+
+
+def test_where_the_log_expires_keys_are_saved_well_before_it_does():
+    rig = Rig()
+    rig.layout = rig.layout._replace(kept_seconds=40)
+    rig.restart()
+    rig.feed(block(plant(keys=2, steps=3)), *[TICK] * 10)
+    assert rig.trimmed == 0
+    rig.feed(TICK)
+    assert rig.trimmed == len(rig.log)

@@ -206,6 +206,8 @@ def test_a_large_release_is_cut_into_batches_that_keep_their_order(ties):
         each.receive(messages([bytes(100)] * len(own), stamps=own), 0.0)
     order = []
     while runs := release(buffers, 0.0, linger=False, most_bytes=30_000):
-        assert 100 * sum(map(len, runs)) < 1.2 * 30_000
-        order += sorted(message.timestamp()[1] for run in runs for message in run)
+        assert 100 * sum(map(len, runs)) <= 2 * 30_000
+        batch = sorted(message.timestamp()[1] for run in runs for message in run)
+        assert ties == 5000 or batch[:1] > order[-1:]
+        order += batch
     assert order == sorted(stamp for own in stamps for stamp in own)
