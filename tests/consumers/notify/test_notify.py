@@ -96,9 +96,9 @@ def test_alertmanager_has_one_alert_for_an_episode_until_it_ends(site, tmp_path,
             notify.stop()
         with alertmanager(program, tmp_path, port, hook) as active:
             assert active() == []
+            hook.taken.clear()
             site.start(**options)
             wait_for(lambda: severities() == ["critical"])
-            hook.taken.clear()
             wait_for(lambda: hook.taken)
             publish(site, episode("a", "closed", "critical", time=now, key=MARKUP))
             wait_for(lambda: hook.taken[-1]["status"] == "resolved")
