@@ -27,7 +27,7 @@ from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.selection import Filter, epoch_seconds
-from oddwatch.terminal import printable, say
+from oddwatch.terminal import merger, printable, say, series_of
 
 Event = dict[str, Any]
 
@@ -35,6 +35,7 @@ _STYLES = {"open": "bold red", "closed": "green"}
 # The broker finds records by when they were written, and an event's time is its sensor's. That is
 # earlier, unless the sensor's clock is ahead, as when it sends local time as UTC.
 CLOCK_AHEAD_SECONDS = 86400
+REASONS_SHOWN = 3  # of an episode
 
 
 class _Incident(msgspec.Struct):
@@ -51,7 +52,27 @@ class _Incident(msgspec.Struct):
         return wanted.takes([self.key], [self.kind], epoch_seconds(self.time))
 
 
-_SHAPES = {"anomalies": _Incident}  # by the role of the topic
+class _Member(msgspec.Struct):
+    key: str
+    field: str | None
+    reason: str
+    kind: str = ""
+
+
+class _Episode(msgspec.Struct):
+    time: str
+    status: str
+    severity: str
+    title: str
+    keys: list[str]
+    incidents: list[_Member]
+
+    def is_in(self, wanted: Filter) -> bool:
+        kinds = [incident.kind for incident in self.incidents]
+        return wanted.takes(self.keys, kinds, epoch_seconds(self.time))
+
+
+_SHAPES: dict[str, type[_Incident | _Episode]] = {"anomalies": _Incident, "episodes": _Episode}
 
 
 def read_events(
@@ -126,14 +147,22 @@ def show_events(events: list[Event]) -> None:
     """For a terminal, where a reason seldom fits on the line that says when and where."""
     console = Console()
     for event in events:
+        if "title" in event:
+            sort, name, field = event["severity"], event["title"], merger(event)
+            listed = event["incidents"][: REASONS_SHOWN * (event["status"] != "closed")]
+            reasons = [f"{series_of(each)}: {each['reason']}" for each in listed]
+        else:
+            sort, name, reasons = event["kind"], event["key"], [event["reason"]]
+            field = f" {event['field']}" if event["field"] else ""
         heading = (
             (f"{event['time'][:19].replace('T', ' ')} UTC  ", "dim"),
-            (f"{event['status']:<7} {event['kind']:<10} ", _STYLES.get(event["status"], "")),
-            (event["key"], "bold"),
-            (f" {event['field']}" if event["field"] else "", ""),
+            (f"{event['status']:<7} {sort:<10} ", _STYLES.get(event["status"], "")),
+            (name, "bold"),
+            (field, ""),
         )
         console.print(Text.assemble(*((printable(text), style) for text, style in heading)))
-        console.print(Padding(Text(printable(event["reason"])), (0, 0, 0, 4), expand=False))
+        for reason in reasons:
+            console.print(Padding(Text(printable(reason)), (0, 0, 0, 4), expand=False))
 
 
 def _partitions(

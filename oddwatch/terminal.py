@@ -58,9 +58,18 @@ def print_columns(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Non
         print("  ".join(cells).rstrip())
 
 
+def series_of(incident: Mapping[str, Any]) -> str:
+    return " ".join(filter(None, (incident["key"], incident["field"])))
+
+
+def merger(episode: Mapping[str, Any]) -> str:
+    return f" (now part of {episode['merged_into']})" if "merged_into" in episode else ""
+
+
 def describe(event: Mapping[str, Any]) -> str:
-    """An event as one line for people."""
-    series = " ".join(filter(None, (event["key"], event["field"])))
-    return printable(
-        f"{event['time']}  {event['status']:<7} {event['kind']:<10} {series}: {event['reason']}"
-    )
+    """An incident's or an episode's event as one line for people."""
+    if "title" in event:
+        sort, what = event["severity"], event["title"] + merger(event)
+    else:
+        sort, what = event["kind"], f"{series_of(event)}: {event['reason']}"
+    return printable(f"{event['time']}  {event['status']:<7} {sort:<10} {what}")

@@ -12,6 +12,9 @@ def tail(
     config: options.Config = None,
     bootstrap_servers: options.BootstrapServers = None,
     app_id: options.AppId = None,
+    episodes: Annotated[
+        bool, Option("--episodes", help="Show episodes in place of incidents.")
+    ] = False,
     match: options.Match = "*",
     kind: Annotated[
         list[str] | None, Option("--kind", metavar="KIND", help="Only this kind. Repeat for more.")
@@ -34,7 +37,8 @@ def tail(
     wanted = Filter.from_flags(match, since, until, kind or ())
     follow = until is None if follow is None else follow
     worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker
-    for events in read_events(worker, stop, wanted, history=not new, follow=follow):
+    role = "episodes" if episodes else "anomalies"
+    for events in read_events(worker, stop, wanted, role=role, history=not new, follow=follow):
         if wants_json(as_json):
             print_json(events)
         elif sys.stdout.isatty():

@@ -10,7 +10,10 @@ from confluent_kafka import Producer
 from oddwatch.consumers.errors import SettingsError
 from oddwatch.operators import events
 from oddwatch.selection import KINDS, Filter
+from oddwatch.tail import show_events
+from oddwatch.terminal import describe
 from tests.commands import events_in, oddwatch
+from tests.episodes import episode
 
 DAY = 86400
 # An id, the key, the kind, and how many days ago it happened and was written.
@@ -33,6 +36,8 @@ def tail(bootstrap):
         event |= {"reason": "", "time": events.iso_time(now - happened * DAY)}
         stamp = int(1000 * (now - written * DAY))
         producer.produce(f"{app}.anomalies", json.dumps(event), partition=0, timestamp=stamp)
+    for name, key in (("e1", "pump-1"), ("e2", "tank")):
+        producer.produce(f"{app}.episodes", json.dumps(episode(name, time=now, key=key)))
     assert producer.flush(60) == 0
 
     def run(*flags):
@@ -56,6 +61,18 @@ def test_keys_and_kinds(tail):
     flags = ["--match", "pump-*", "--kind", "stuck", "--kind", "silent", "--no-follow"]
     assert tail(*flags)[0] == ["ahead"]
     assert tail("--match", "tank[1]", "--no-follow")[0] == ["tank"]
+
+
+def test_episodes_are_chosen_by_their_keys(tail):
+    assert tail("--episodes", "--match", "pump-*", "--no-follow") == (["e1"], "")
+
+
+def test_an_episode_is_shown_with_its_reasons_and_as_text(capsys):
+    event = episode("e1", time=0, key="[red]\x1b")
+    show_events([event])
+    heading, reason = capsys.readouterr().out.splitlines()
+    assert heading.endswith(r"warning    [red]\x1b: heat is high") and "90 is far above" in reason
+    assert describe(event | {"merged_into": "e2"}).endswith("heat is high (now part of e2)")
 
 
 @pytest.mark.parametrize(

@@ -149,8 +149,7 @@ def test_an_unknown_key_or_app_is_said_plainly_and_creates_nothing(site):
     assert not any(topic.startswith(other) for topic in admin.list_topics(timeout=30).topics)
 
 
-def test_the_guides_subscriber_delivers_every_incident_though_the_webhook_fails(site):
-    assert SUBSCRIBER.read_text().split('"""\n\n')[1] in (ROOT / "docs/guide.md").read_text()
+def test_the_example_subscriber_delivers_every_incident_though_the_webhook_fails(site):
     events = events_in(oddwatch("tail", "--no-follow", *site.place)[0])
     opened = [event for event in events if event["status"] == "open"]
     delivered, statuses = queue.Queue(), [200, 503]
