@@ -69,8 +69,11 @@ def measure(
 
 
 def _is_balanced(worker: Oddwatch, workers: int, shards: int) -> bool:
-    owned = worker.samples("oddwatch_partitions")
-    return sum(owned) >= PARTITIONS + shards and np.count_nonzero(owned) >= 2 * workers
+    for stage, partitions in (("route", PARTITIONS), ("detect", shards)):
+        owned = worker.samples("oddwatch_partitions", stage=stage)
+        if sum(owned) != partitions or np.count_nonzero(owned) != workers:
+            return False
+    return True
 
 
 def main() -> None:

@@ -76,10 +76,11 @@ class Oddwatch:
         """The sum of these, over all labels."""
         return int(sum(self.samples(*names)))
 
-    def samples(self, *names: str) -> list[float]:
+    def samples(self, *names: str, **labels: str) -> list[float]:
         with urlopen(f"http://{self.http}/metrics", timeout=30) as response:
             families = text_string_to_metric_families(response.read().decode())
-        return [s.value for family in families for s in family.samples if s.name in names]
+        samples = (sample for family in families for sample in family.samples)
+        return [s.value for s in samples if s.name in names and labels.items() <= s.labels.items()]
 
     def is_ready(self) -> bool:
         try:

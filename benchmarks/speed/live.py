@@ -57,8 +57,9 @@ class Feed:
         with closing(self._subscribe(f"{topic}.anomalies")) as consumer:
             producer.list_topics(topic)
             cpu, began = cpu_seconds(run.process), time.monotonic()
-            while (elapsed := time.monotonic() - began) < seconds:
-                for key, value in islice(self.records, min(int(elapsed * rate) - sent, 5000)):
+            while (elapsed := time.monotonic() - began) < seconds or sent < int(seconds * rate):
+                due = int(min(elapsed, seconds) * rate)
+                for key, value in islice(self.records, min(due - sent, 5000)):
                     producer.produce(topic, value, key)
                     sent += 1
                 producer.poll(0)
@@ -67,8 +68,8 @@ class Feed:
                     if event["status"] == "open" and (place := _place(event) - run.sent) >= 0:
                         delays_ms.append(1e3 * (time.monotonic() - began - place / rate))
             share = (cpu_seconds(run.process) - cpu) / elapsed
-        if sent < 0.98 * rate * seconds - 1:
-            raise RuntimeError(f"Only {sent / seconds:,.0f} of {rate:,} a second could be sent")
+        if elapsed > 1.02 * seconds + 1:
+            raise RuntimeError(f"Only {sent / elapsed:,.0f} of {rate:,} a second could be sent")
         producer.flush()
         run.drain(sent)
         return share, delays_ms
