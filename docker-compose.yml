@@ -80,6 +80,31 @@ services:
       prometheus:
         condition: service_healthy
 
+  notify:
+    <<: *worker
+    command:
+      - notify
+      - --bootstrap-servers=kafka:19092
+      - --alertmanager=http://alertmanager:9093
+      - --http=0.0.0.0:9464
+
+  alertmanager:
+    <<: *locked-down
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    ports: ["127.0.0.1:${ALERTMANAGER_PORT:-9093}:9093"]
+    volumes:
+      - ./deploy/kubernetes/alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9093/-/ready"]
+      interval: 10s
+      timeout: 5s
+      start_period: 30s
+
   prometheus:
     <<: *locked-down
     image: prom/prometheus:v3.5.1
@@ -124,5 +149,6 @@ services:
 
 volumes:
   kafka:
+  alertmanager:
   prometheus:
   grafana:

@@ -53,6 +53,23 @@ def _past_incidents(selector: str) -> table.Panel:
     )
 
 
+def _episodes() -> table.Panel:
+    by = "max by (severity, title, key, episode)"
+    columns = {
+        "Began": f"1000 * {by} (oddwatch_episode_start_timestamp_seconds{{{JOB}}})",
+        "Keys": f"{by} (oddwatch_episode_keys{{{JOB}}})",
+    }
+    description = "One row for one problem. `oddwatch tail --episodes` gives the reasons."
+    labels = ("severity", "title", "key", "episode")
+    link = SENSOR_LINK | {"url": SENSOR_LINK["url"].partition("&var-field")[0]}
+    return (
+        listing("Open episodes", description, columns, labels=labels, empty="Nothing is wrong")
+        .span(24)
+        .override_by_name("Key", styled(links=[link]))
+        .override_by_name("Began", styled(unit="dateTimeFromNow"))
+    )
+
+
 def _vital_signs() -> list[stat.Panel]:
     return [
         number(
@@ -63,7 +80,7 @@ def _vital_signs() -> list[stat.Panel]:
         ),
         number(
             "Behind by",
-            "How old the work in hand is, in the slower stage.",
+            "How old the work in hand is, in the slowest stage.",
             f"max(oddwatch_lag_seconds{{{JOB}}})",
             unit="s",
             red_from=60,
@@ -76,10 +93,11 @@ def fleet() -> dashboard.Dashboard:
     still_open = f"and oddwatch_incident_open{{{JOB}}} == 1"
     peaks = f"max_over_time(oddwatch_series_score{{{JOB}}}[$__range] @ end())"
     panels = [
+        _episodes(),
         number(
-            "Open incidents",
-            "All of them, whether listed below or not.",
-            f"sum(oddwatch_open_incidents{{{JOB}}})",
+            "Episodes to act on",
+            "Open at warning or critical, whether listed above or not.",
+            f'sum(oddwatch_open_episodes{{{JOB}, severity!="info"}})',
             red_from=1,
         ),
         number(
@@ -94,7 +112,7 @@ def fleet() -> dashboard.Dashboard:
         ),
         *_vital_signs(),
         _incidents(
-            "Open now",
+            "Open incidents",
             "Click a key to see its readings. Each worker lists up to metric_series incidents.",
             f"oddwatch_incident_start_timestamp_seconds{{{JOB}}} {still_open}",
             f"oddwatch_incident_peak_score{{{JOB}}} {still_open}",

@@ -47,7 +47,7 @@ def board(name: str, description: str, panels: Sequence[Any]) -> dashboard.Dashb
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others)
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data").type("prometheus"))
-        .with_variable(picker("job", "Job", "oddwatch_healthy"))
+        .with_variable(picker("job", "Job", "oddwatch_series_limit"))
     )
     for place, panel in enumerate(panels, 1):
         built.with_panel(panel.id(place).datasource(SOURCE))

@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [workers.yaml]
+resources: [workers.yaml, notify.yaml, alertmanager.yaml]
 images:
   - name: oddwatch
     newName: oddwatch # where you pushed the image
@@ -9,3 +9,5 @@ images:
 configMapGenerator:
   - name: oddwatch
     files: [oddwatch.toml]
+  - name: alertmanager
+    files: [alertmanager/alertmanager.yml]

@@ -2,42 +2,82 @@
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
-  - name: "OddwatchIncident: open or just closed, but not from old history"
+  - name: "OddwatchEpisode: with its severity and title, but not for info or a passing one"
     interval: 1m
     input_series:
-      - series: oddwatch_incident_open{job="oddwatch",instance="a",key="open",field="t",kind="value"}
+      - series: 'oddwatch_episode_keys{job="oddwatch",instance="a",episode="1",severity="critical",key="p",title="p: t is high"}'
         values: _x19 1x10 stale
-      - series: oddwatch_incident_start_timestamp_seconds{job="oddwatch",instance="a",key="open",field="t",kind="value"}
-        values: _x19 0x10 stale
-      - series: oddwatch_incident_open{job="oddwatch",instance="a",key="brief",field="t",kind="value"}
-        values: _x19 0x2 stale
-      - series: oddwatch_incident_start_timestamp_seconds{job="oddwatch",instance="a",key="brief",field="t",kind="value"}
-        values: _x19 1130x2 stale
-      - series: oddwatch_incident_open{job="oddwatch",instance="a",key="old",field="t",kind="value"}
-        values: _x19 0x2 stale
-      - series: oddwatch_incident_start_timestamp_seconds{job="oddwatch",instance="a",key="old",field="t",kind="value"}
-        values: _x19 0x2 stale
+      - series: oddwatch_episode_keys{job="oddwatch",instance="a",episode="2",severity="info",key="q",title="q"}
+        values: _x19 1x10 stale
+      - series: oddwatch_episode_keys{job="oddwatch",instance="a",episode="3",severity="warning",key="r",title="r"}
+        values: _x20 1 stale
     alert_rule_test:
-      - {eval_time: 10m, alertname: OddwatchIncident, exp_alerts: []}
+      - {eval_time: 10m, alertname: OddwatchEpisode, exp_alerts: []}
       - eval_time: 20m
-        alertname: OddwatchIncident
+        alertname: OddwatchEpisode
         exp_alerts:
-          - exp_labels: {job: oddwatch, key: brief, field: t, kind: value, severity: info}
+          - exp_labels: {job: oddwatch, episode: "1", key: p, severity: critical}
             exp_annotations:
-              summary: value incident on brief t
-              runbook: docs/operations.md#oddwatchincident
-          - exp_labels: {job: oddwatch, key: open, field: t, kind: value, severity: info}
+              summary: "p: t is high"
+              runbook: docs/operations.md#oddwatchepisode
+      - {eval_time: 32m, alertname: OddwatchEpisode, exp_alerts: []}
+
+  - name: "OddwatchMetricsCapped: for incidents, or for episodes that would alert"
+    interval: 1m
+    input_series:
+      - series: oddwatch_episodes_not_shown{job="oddwatch",instance="a",severity="info"}
+        values: 9x30
+      - series: oddwatch_episodes_not_shown{job="oddwatch",instance="a",severity="warning"}
+        values: 0x9 1x4 0x15
+      - series: oddwatch_incidents_not_shown{job="oddwatch",instance="b"}
+        values: 0x19 400x10
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OddwatchMetricsCapped, exp_alerts: []}
+      - eval_time: 13m
+        alertname: OddwatchMetricsCapped
+        exp_alerts: &capped
+          - exp_labels: {job: oddwatch, severity: warning}
             exp_annotations:
-              summary: value incident on open t
-              runbook: docs/operations.md#oddwatchincident
-      - eval_time: 25m
-        alertname: OddwatchIncident
+              summary: More is open than metric_series lets the metrics show.
+              runbook: docs/operations.md#oddwatchmetricscapped
+      - {eval_time: 19m, alertname: OddwatchMetricsCapped, exp_alerts: []}
+      - {eval_time: 23m, alertname: OddwatchMetricsCapped, exp_alerts: *capped}
+
+  - name: "OddwatchNotifyFailing: down, or dropping, but not just retrying"
+    interval: 1m
+    input_series:
+      - series: up{job="notify-oddwatch",instance="n"}
+        values: 1x9 0x4 1x15
+      - series: oddwatch_notify_messages_total{job="notify-oddwatch",instance="n",outcome="failed"}
+        values: 0+1x30
+      - series: oddwatch_notify_messages_total{job="notify-oddwatch",instance="n",outcome="dropped"}
+        values: 0x19 1x10
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OddwatchNotifyFailing, exp_alerts: []}
+      - eval_time: 13m
+        alertname: OddwatchNotifyFailing
+        exp_alerts: &failing
+          - exp_labels: {job: notify-oddwatch, instance: "n", severity: critical}
+            exp_annotations:
+              summary: n is down, or has given up on a message.
+              runbook: docs/operations.md#oddwatchnotifyfailing
+      - {eval_time: 19m, alertname: OddwatchNotifyFailing, exp_alerts: []}
+      - {eval_time: 23m, alertname: OddwatchNotifyFailing, exp_alerts: *failing}
+
+  - name: "OddwatchSettingsDiffer: not during a rolling restart"
+    interval: 1m
+    input_series:
+      - series: oddwatch_workers_disagreeing{job="oddwatch",instance="a"}
+        values: 1x4 0x4 1x20
+    alert_rule_test:
+      - {eval_time: 15m, alertname: OddwatchSettingsDiffer, exp_alerts: []}
+      - eval_time: 21m
+        alertname: OddwatchSettingsDiffer
         exp_alerts:
-          - exp_labels: {job: oddwatch, key: open, field: t, kind: value, severity: info}
+          - exp_labels: {job: oddwatch, severity: warning}
             exp_annotations:
-              summary: value incident on open t
-              runbook: docs/operations.md#oddwatchincident
-      - {eval_time: 32m, alertname: OddwatchIncident, exp_alerts: []}
+              summary: Workers are running with different detection settings.
+              runbook: docs/operations.md#oddwatchsettingsdiffer
 
   - name: "OddwatchNoWorkers: only once the last worker is gone"
     interval: 1m

@@ -1,20 +1,42 @@
-# Workers are expected in a job whose name starts with "oddwatch", one job for each app id.
+# Workers are expected in a job whose name starts with "oddwatch", one job for each app id, and
+# `oddwatch notify` in one that starts with "notify-oddwatch".
 groups:
   - name: oddwatch-sensors
     rules:
-      # The second half catches an incident that came and went between two scrapes, and leaves out
-      # those found in old history.
-      - alert: OddwatchIncident
-        expr: |
-          group by (job, key, field, kind) (
-            oddwatch_incident_open == 1
-            or time() - oddwatch_incident_start_timestamp_seconds < 600
-          )
-        keep_firing_for: 1m # while its shard moves to another worker
-        labels: {severity: info}
+      # `oddwatch notify --alertmanager` raises the same alerts, with their reasons. Use one or the
+      # other. The title is no label here, since it changes as an episode grows.
+      - alert: OddwatchEpisode
+        expr: group by (job, episode, severity, key) (oddwatch_episode_keys{severity!="info"})
+        for: 30s # episodes found in history close sooner
+        keep_firing_for: 1m # while gathering moves to another worker
         annotations:
-          summary: "{{ $labels.kind }} incident on {{ $labels.key }} {{ $labels.field }}"
-          runbook: docs/operations.md#oddwatchincident
+          summary: >-
+            {{ with printf "oddwatch_episode_keys{episode=%q}" $labels.episode | query -}}
+            {{ . | first | label "title" }}{{ end }}
+          runbook: docs/operations.md#oddwatchepisode
+
+      - alert: OddwatchMetricsCapped
+        expr: |
+          group by (job) (
+            oddwatch_episodes_not_shown{severity!="info"} > 0 or oddwatch_incidents_not_shown > 0
+          )
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: More is open than metric_series lets the metrics show.
+          runbook: docs/operations.md#oddwatchmetricscapped
+
+      - alert: OddwatchNotifyFailing
+        expr: |
+          group by (job, instance) (
+            up{job=~"notify-oddwatch.*"} == 0
+            or increase(oddwatch_notify_messages_total{outcome="dropped"}[15m]) > 0
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is down, or has given up on a message."
+          runbook: docs/operations.md#oddwatchnotifyfailing
 
   - name: oddwatch-pipeline
     rules:
@@ -56,6 +78,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps restarting."
           runbook: docs/operations.md#oddwatchworkerrestarting
+
+      - alert: OddwatchSettingsDiffer
+        expr: max by (job) (oddwatch_workers_disagreeing) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Workers are running with different detection settings.
+          runbook: docs/operations.md#oddwatchsettingsdiffer
 
       # A backlog that is shrinking, as at a first start, needs nobody.
       - alert: OddwatchFallingBehind

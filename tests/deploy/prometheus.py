@@ -55,12 +55,14 @@ class Prometheus:
 
 
 @contextmanager
-def running(program, folder, ports):
+def running(program, folder, *ports_of_jobs):
     """With the compose file's configuration, but for its targets and its pace."""
     config = yaml.safe_load((FOLDER / "prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(FOLDER / name) for name in config["rule_files"]]
-    config["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{p}" for p in ports]}]
+    del config["alerting"]
+    for job, ports in zip(config["scrape_configs"], ports_of_jobs, strict=True):
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     address = f"127.0.0.1:{free_port()}"
     command = [

@@ -31,7 +31,12 @@ def services(tool):
 @pytest.fixture(scope="module")
 def manifests(tool):
     built = output_of(tool("kustomize"), "build", DEPLOY / "kubernetes")
-    return {each["kind"]: each for each in yaml.safe_load_all(built)}
+    return {(e["kind"], e["metadata"]["name"]): e for e in yaml.safe_load_all(built)}
+
+
+def container_of(manifest):
+    (container,) = manifest["spec"]["template"]["spec"]["containers"]
+    return container
 
 
 def test_compose_is_pinned_checked_and_on_loopback(services):
@@ -50,23 +55,30 @@ def test_grafana_has_no_account(services):
 
 
 def test_prometheus_scrapes_every_worker(services):
-    (job,) = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    job, notify = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())[
+        "scrape_configs"
+    ]
     workers = [name for name, each in services.items() if "run" in (each.get("command") or [])]
     assert job["static_configs"][0]["targets"] == [f"{name}:9464" for name in workers]
+    assert notify["static_configs"][0]["targets"] == ["notify:9464"] and "notify" in services
+
+
+def test_alertmanager_takes_its_settings(tool):
+    output_of(tool("amtool"), "check-config", DEPLOY / "kubernetes/alertmanager/alertmanager.yml")
 
 
 def test_containers_use_flags_that_exist(services, manifests):
-    (container,) = manifests["StatefulSet"]["spec"]["template"]["spec"]["containers"]
-    for command in services["worker-1"]["command"], services["simulator"]["command"]:
-        oddwatch(*command, "--help")
-    oddwatch(*container["args"], "--help")
+    for name in "worker-1", "simulator", "notify":
+        oddwatch(*services[name]["command"], "--help")
+    for name in ("StatefulSet", "oddwatch"), ("Deployment", "oddwatch-notify"):
+        oddwatch(*container_of(manifests[name])["args"], "--help")
 
 
 def test_manifests_fit_the_kubernetes_schemas(manifests):
     for manifest in manifests.values():
         kubernetes_validate.validate(manifest, "1.32", strict=True)
     assert load_settings(DEPLOY / "kubernetes/oddwatch.toml").worker.log_format == "json"
-    (container,) = manifests["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    container = container_of(manifests["StatefulSet", "oddwatch"])
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert container["image"] == f"oddwatch:{version}"
 

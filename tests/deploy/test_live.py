@@ -15,6 +15,7 @@ from deploy.grafana.boards import files
 from oddwatch.consumers.monitoring.sensor_metrics import label
 from tests.commands import ROOT
 from tests.consumers.deployment import Deployment, wait_for
+from tests.consumers.notify.receivers import webhook
 from tests.deploy.prometheus import FOLDER, filled, running
 
 ODD_KEYS = ["<script>alert(1)</script>", 'a"} or up{b="', "two\nlines\x1b[31m", "c:\\`é`", "$job"]
@@ -41,12 +42,13 @@ def plant(bootstrap, tool, tmp_path_factory):
     def usual(count):
         return [rng.gauss(50, 1) for _ in range(count)]
 
-    with Deployment(bootstrap, folder) as deployment:
+    with Deployment(bootstrap, folder) as deployment, webhook() as hook:
         deployment.create(deployment.input, 2)
         workers = [deployment.start(**QUIET), deployment.start(log_format="json", **QUIET)]
-        with running(program, folder, [worker.port for worker in workers]) as prometheus:
+        notify = deployment.start(command="notify", webhook=hook.url)
+        with running(program, folder, [each.port for each in workers], [notify.port]) as prometheus:
             wait_for(lambda: len(prometheus.now('oddwatch_partitions{stage="detect"} == 2')) == 2)
-            wait_for(lambda: len(prometheus.now("oddwatch_ready == 1")) == 2)
+            wait_for(lambda: len(prometheus.now("oddwatch_ready == 1")) == 3)
             values = {key: [*usual(1000), 90.0] for key in KEYS}
             values["pump"] += usual(8)
             deployment.send([(None, b"not\nJSON"), *readings(time.time() - 60_000, values)])
@@ -54,13 +56,15 @@ def plant(bootstrap, tool, tmp_path_factory):
                 prometheus=wait_for(lambda: settled(prometheus.frozen())),
                 live=prometheus,
                 workers=workers,
+                hook=hook,
                 deployment=deployment,
             )
 
 
 def settled(prometheus):
     conditions = (
-        "sum(up) == 2",
+        "sum(up) == 3",
+        "oddwatch_episode_keys >= 10",
         "sum(oddwatch_readings_total) == 12 * 1001 + 8",
         f"count(oddwatch_incident_peak_score > 8) == {len(KEYS)}",
         f"sum(oddwatch_open_incidents) == {len(KEYS) - 1}",
@@ -123,22 +127,24 @@ def test_the_fleet_lists_what_is_open_apart_from_what_is_over(plant):
     listed = {
         title: {row["metric"]["key"] for row in plant.prometheus.now(filled(target["expr"]))}
         for title, target in queries(BOARDS["fleet.json"])
-        if target.get("format") == "table"
+        if target.get("format") == "table" and title != "Open episodes"
     }
     assert listed["Incidents in this period"] == set(map(label, KEYS))
-    assert listed["Open now"] == set(map(label, KEYS[1:]))
+    assert listed["Open incidents"] == set(map(label, KEYS[1:]))
 
 
-def test_alerts_read_series_that_exist_and_only_incidents_fire(plant):
+def test_alerts_read_series_that_exist_and_the_storm_fires_once(plant):
     prometheus = plant.prometheus
     selectors = r"\b(?:oddwatch_\w+|process_\w+|up\b)(?:{[^}]*})?"
     for group in yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"]:
         for rule in group["rules"]:
             for selector in re.findall(selectors, rule["expr"]):
                 assert prometheus.now(selector), (rule["alert"], selector)
-    firing = 'ALERTS{alertstate="firing"}'
-    alerts = wait_for(lambda: len(found := plant.live.now(firing)) == len(KEYS) and found)
-    assert {each["metric"]["alertname"] for each in alerts} == {"OddwatchIncident"}
+    firing = "ALERTS"
+    (alert,) = (each["metric"] for each in wait_for(lambda: plant.live.now(firing)))
+    assert (alert["alertname"], alert["severity"]) == ("OddwatchEpisode", "critical")
+    posted = wait_for(lambda: plant.hook.taken)[0]
+    assert posted["id"] == alert["episode"] and f"{FIELD} is high on" in posted["title"]
 
     def health():
         groups = plant.live.ask("rules")["groups"]
@@ -149,7 +155,8 @@ def test_alerts_read_series_that_exist_and_only_incidents_fire(plant):
 
 
 def test_metrics_follow_the_conventions_and_are_documented(plant, tool):
-    page = wait_for(lambda: plant.workers[0].get("/metrics")[1])
+    (gatherer,) = (each for each in plant.workers if each.metric("partitions", stage="gather"))
+    page = wait_for(lambda: gatherer.get("/metrics")[1])
     linted = subprocess.run(
         [tool("promtool"), "check", "metrics"], input=page, capture_output=True, text=True
     )
