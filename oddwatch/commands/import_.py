@@ -17,6 +17,7 @@ def import_(
     ] = None,
     config: options.Config = None,
     bootstrap_servers: options.BootstrapServers = None,
+    input: options.Input = None,
     app_id: options.AppId = None,
 ) -> None:
     """Give a deployment the models in a file.
@@ -26,7 +27,7 @@ def import_(
     from oddwatch.settings import load_settings
 
     settings = load_settings(
-        config, bootstrap_servers=bootstrap_servers, app_id=app_id, shards=shards
+        config, bootstrap_servers=bootstrap_servers, input=input, app_id=app_id, shards=shards
     )
     show_status("Loading the detector. The first start compiles it, which takes a while.")
     from oddwatch.steering.imports import import_models

@@ -2,7 +2,8 @@
 
 A test arms a trap by writing a file in the folder TRAPS. The first worker to reach that place takes
 the file away and sends itself the signal that it names. Snapshots, trimming and episodes come
-sooner than usual, so that a short run has many.
+sooner than usual, so that a short run has many. With TRAP_RECEIPTS set, only the commit of a
+command springs a trap.
 """
 
 import os
@@ -20,6 +21,7 @@ from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.loop import Stage
 from oddwatch.consumers.records.blocks import Block, read_entry
+from oddwatch.consumers.records.snapshots import RECEIPT
 from oddwatch.operators.episodes import gatherer
 
 STEPS = ("begun", "half-sent", "sent", "fenced", "committing", "committed")
@@ -99,6 +101,8 @@ class TrappedProducer:
 
 def _is_result(record):
     role = record[0].rpartition(".")[2]
+    if "TRAP_RECEIPTS" in os.environ:
+        return role == "state" and record[2].startswith(RECEIPT)
     is_block = role == "routed" and isinstance(read_entry(record[1]), Block)
     return is_block or role in ("anomalies", "episodes")
 

@@ -140,6 +140,29 @@ def test_the_documented_rights_are_enough(guest):
     assert guest.cluster.extents([routed])[routed][0] == ends[routed] > 0
 
 
+def test_steering_needs_the_documented_rights(guest, tmp_path):
+    guest.send(READINGS)
+    Deployment.start(guest, shards=1).ready()  # with an administrator's rights
+    guest.settle()
+    muting = [
+        ("Topic", "oddwatch.state", "Read"),
+        ("Topic", "oddwatch.routed", "Write"),
+        ("TransactionalId", "oddwatch.*", "Write"),
+    ]
+    for right in muting:
+        guest.allow([other for other in muting if other != right])
+        errors = guest.command("mute", "pump", "--for", "1h", status=1)[1]
+        assert guest.name(right[1]).rstrip("*") in errors and right[2] in errors
+    guest.allow(muting)
+    assert "Nothing is muted" in guest.command("mute")[1]
+    assert "1 key" in guest.command("mute", "pump", "--for", "1h")[1]
+
+    guest.allow([("Topic", f"oddwatch.{role}", "Read") for role in ("state", "routed")])
+    guest.command("export", tmp_path / "models")
+    guest.allow(DOCUMENTED)
+    assert "Imported 1 key" in guest.command("import", tmp_path / "models", "--overwrite")[1]
+
+
 def test_each_missing_right_on_a_topic_or_group_is_named(guest):
     guest.allow(DOCUMENTED)
     with pytest.raises(Failure, match=f"Create on the topic {guest.input}.anomalies"):
