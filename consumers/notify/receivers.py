@@ -171,7 +171,7 @@ def make_receivers(urls: dict[str, list[str]], app_id: str) -> list[Receiver]:
     """From the URLs of each kind. They are named by their kind and their place."""
     kinds = {"alertmanager": Alertmanager, "webhook": Webhook, "apprise": Apprise}
     return [
-        kinds[kind](f"{kind}-{number}", url, app_id)  # type: ignore[abstract]
+        kinds[kind](f"{kind}-{number}", url, app_id)
         for kind, given in urls.items()
         for number, url in enumerate(dict.fromkeys(given), 1)
     ]

@@ -42,7 +42,8 @@ def notify(
     from oddwatch.consumers.notify.settings import DEFAULT_HTTP, KINDS
     from oddwatch.settings import Given, gather, read_text, settle
 
-    given = gather(**flags | {kind: " ".join(flags[kind] or ()) or None for kind in KINDS})
+    flags |= {kind: " ".join(flags[kind] or ()) or None for kind in KINDS}
+    given = gather(**flags)
     # A settings file is shared with the workers, and its address is theirs.
     ours = [each for each in given if each.name != "http" or each.where.lower().endswith("http")]
     settings = settle([Given("http", DEFAULT_HTTP, "the default"), *ours])
