@@ -15,7 +15,9 @@ ANOMALY_CHANCE = 2e-4  # that a spike or a level shift begins at a reading
 SHIFT_STEPS = 30
 
 
-def series(keys: int, steps: int, seed: int = 0) -> NDArray[np.float64]:
+def series(
+    keys: int, steps: int, seed: int = 0, anomaly_chance: float = ANOMALY_CHANCE
+) -> NDArray[np.float64]:
     """Values by step and key. The keys take turns among five families."""
     rng = np.random.default_rng(seed)
     noise = rng.standard_normal((steps, keys))
@@ -35,7 +37,7 @@ def series(keys: int, steps: int, seed: int = 0) -> NDArray[np.float64]:
         columns = slice(index, None, len(families))
         values[:, columns] = family(columns)
     jumps = np.ceil(8 * values.std(axis=0))
-    for step, key in np.argwhere(rng.random((steps, keys)) < ANOMALY_CHANCE):
+    for step, key in np.argwhere(rng.random((steps, keys)) < anomaly_chance):
         values[step : step + rng.choice([1, SHIFT_STEPS]), key] += jumps[key]
     return values.round(3)
 
