@@ -13,6 +13,7 @@ from oddwatch.consumers.detect.agreement import Agreement
 from oddwatch.consumers.detect.stage import DetectStage
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder
+from oddwatch.consumers.formats.keeper import Keeper
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.gather.stage import GatherStage
 from oddwatch.consumers.kafka import clients, topics
@@ -81,6 +82,7 @@ class Process:
         missing = [] if route.inputs else self._upkeep.missing
         waiting = [f"waiting for the input {name}" for name in missing]
         waiting += [f"{each.name} is joining" for each in self._stages if not each.has_joined]
+        waiting += route.holds.reasons()
         if route.unopened:
             waiting.append(f"route is finding its place in {route.unopened} partitions")
         if detect.unopened:
@@ -112,6 +114,7 @@ class Process:
         route = RouteStage(
             context, self._decoder, upkeep.inputs, split_keys, lambda: first_shard in detect.owned
         )
+        self._sample_decoder.keeper = Keeper(self._worker, leader=self._decoder.keeper)
         gather = GatherStage(context, self._metrics)
         self._contact.answered()
         with self._configuring:

@@ -10,12 +10,15 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from oddwatch.checklist import Checklist, Verdict
-from oddwatch.consumers.formats import Decoded, Decoder, Unavailable
+from oddwatch.consumers.formats import Decoded, Decoder, Unavailable, Undecided
+from oddwatch.consumers.formats.inference import account
+from oddwatch.consumers.formats.inference.sample import Sample
+from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster
-from oddwatch.files.reader import FileReader, plain_fields
+from oddwatch.files.reader import FileReader
 from oddwatch.files.source import FileError, Source
-from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import Readings
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted
 
@@ -63,8 +66,12 @@ def show_topic(
     if not messages:
         checklist.add("note", f"{name} holds no committed records to try.")
         return
+    is_stored = any(topic == name for topic, _ in decoder.keeper.mappings)
     try:
         decoded = decoder.decode(messages, time.time())
+    except Undecided as error:
+        checklist.add("FAIL", f"{name} would be held unread. {error}")
+        return
     except Unavailable as error:
         checklist.add("FAIL", f"{name} cannot be read for now: {error}")
         return
@@ -73,7 +80,15 @@ def show_topic(
         _verdict(len(read), len(decoded.rejects)),
         f"{name}: {len(read):,} of the latest {counted(len(messages), 'record')} would be read.",
     )
-    _summarise(decoded.readings.keys, plain_fields(decoded.readings), checklist)
+    _summarise(decoded.readings.keys, decoded.readings.field_names, checklist)
+    topic = decoder.topic(name)
+    checklist.detail(("As stored: " if is_stored else "") + account.key_and_time(topic.rules))
+    _show_left_out(
+        topic.rules, topic.sample_of(messages, time.time(), topic.rules.mapping), checklist
+    )
+    for code, count in Counter(skip.code for skip in decoded.skips).items():
+        reason = next(skip.reason for skip in decoded.skips if skip.code == code)
+        checklist.detail(f"{counted(count, 'record')} would be skipped and counted. {reason}")
     for index in read[::-1][:show][::-1]:
         checklist.detail(_quote(messages[index]))
         _show_rows(decoded, index, checklist)
@@ -87,7 +102,7 @@ def show_topic(
 
 
 def show_file(source: Source, settings: Settings, show: int, checklist: Checklist) -> None:
-    reader = FileReader(source, settings.reading, settings.worker.max_series)
+    reader = FileReader(source, settings.reading)
     rows = read = 0
     keys: list[str] = []
     shown: list[str] = []
@@ -107,8 +122,16 @@ def show_file(source: Source, settings: Settings, show: int, checklist: Checklis
         f"{source}: {read:,} of the first {counted(rows, 'row')} would be read.",
     )
     _summarise(keys, reader.fields, checklist)
+    checklist.detail(account.key_and_time(reader.rules, is_file=True))
+    if reader.sample:
+        _show_left_out(reader.rules, reader.sample, checklist)
     for line in shown + reader.remarks():
         checklist.detail(line)
+
+
+def _show_left_out(names: Names, sample: Sample, checklist: Checklist) -> None:
+    for why, own in account.left_out(names, sample).items():
+        checklist.detail(f"Left out ({why}): {', '.join(own)}")
 
 
 def _verdict(read: int, rejected: int) -> Verdict:
@@ -140,13 +163,12 @@ def _show_rows(decoded: Decoded, index: int, checklist: Checklist) -> None:
 
 def _row(readings: Readings, row: int) -> str:
     cells = slice(readings.starts[row], readings.starts[row + 1])
-    names = [readings.field_names[field].partition(OWNER_MARK) for field in readings.fields[cells]]
+    names = [readings.field_names[field] for field in readings.fields[cells]]
     pairs = zip(names, readings.values[cells].tolist(), strict=True)
-    values = _listed([f"{plain} = {value:.12g}" for (plain, _, _), value in pairs])
-    device = "".join({f", device {owner}" for _, _, owner in names if owner})
+    values = _listed([f"{name} = {value:.12g}" for name, value in pairs])
     moment = _EPOCH + timedelta(seconds=float(readings.times[row]))
     when = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return f"key {readings.keys[row]}{device}, time {when}: {values}"
+    return f"key {readings.keys[row]}, time {when}: {values}"
 
 
 def _listed(items: list[str]) -> str:

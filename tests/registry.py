@@ -14,6 +14,7 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.authorization = login and "Basic " + b64encode(login.encode()).decode()
         self.trouble = None  # an HTTP status for every answer, or "hang up"
+        self.has_guids = True  # Karapace has not
         self.schemas = []
         self.lookups = 0
 
@@ -43,9 +44,13 @@ class _Handler(BaseHTTPRequestHandler):
         if registry.trouble or self.headers["Authorization"] != registry.authorization:
             status = registry.trouble or 401
             return self._answer(status, {"error_code": status, "message": "No."})
+        if "/guids/" in self.path and not registry.has_guids:
+            return self._answer(404, {"error_code": 404, "message": "Not Found"})
         found = re.match(r"/(?:schemas/)?(id|guid|subject)s/([^/?]+)", self.path)
         for schema in registry.schemas:
             if found and str(schema[found[1]]) == found[2]:
+                if "format=serialized" in self.path and "serialized" in schema:
+                    return self._answer(200, schema | {"schema": schema["serialized"]})
                 return self._answer(200, schema)
         self._answer(404, {"error_code": 40403, "message": "Schema not found"})
 

@@ -29,8 +29,8 @@ def decode(records, **settings):
     return Decoder(ReadingSettings(**settings)).decode(messages, NOW)
 
 
-def reader_of(path, max_series=100_000, **settings):
-    return FileReader(find_sources([str(path)])[0], ReadingSettings(**settings), max_series)
+def reader_of(path, **settings):
+    return FileReader(find_sources([str(path)])[0], ReadingSettings(**settings))
 
 
 def read_file(path, **settings):

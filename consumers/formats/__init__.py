@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oddwatch.consumers.formats.decoder import Decoder
-    from oddwatch.consumers.formats.table import Decoded, Reject, Unavailable
+    from oddwatch.consumers.formats.table import Decoded, Reject, Unavailable, Undecided
 
-__all__ = ["Decoded", "Decoder", "Reject", "Unavailable"]
+__all__ = ["Decoded", "Decoder", "Reject", "Unavailable", "Undecided"]
 
 
 def __getattr__(name: str) -> Any:

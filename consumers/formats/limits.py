@@ -9,5 +9,9 @@ MAX_READINGS = 250_000  # in one record
 MAX_KEY_CHARACTERS = 1024
 MAX_NAME_CHARACTERS = 256
 
+# Of what is inferred about one topic. Further names are read by what they are called.
+MAX_MAPPED_NAMES = 3000
+MAX_SPLITS = 10_000
+
 TOO_DEEP = f"The record is nested more than {MAX_DEPTH} deep."
 TOO_MANY_ITEMS = f"The record holds over {MAX_ITEMS:,} items. Send smaller batches."

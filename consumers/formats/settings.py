@@ -33,6 +33,8 @@ class TopicSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     value: Annotated[Name | None, _AS_ABOVE] = None
     batch: Annotated[Name | None, _AS_ABOVE] = None
     unpack: Annotated[Name | None, _AS_ABOVE] = None
+    protobuf_file: Annotated[Name | None, _AS_ABOVE] = None
+    protobuf_message: Annotated[Name | None, _AS_ABOVE] = None
 
     def __post_init__(self) -> None:
         try:
@@ -50,31 +52,27 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     format: Annotated[
         Format,
         Meta(
-            description="`auto` reads JSON of every shape, bare numbers and, with `registry`, "
-            "Avro. `line` is InfluxDB line protocol, and `double` is Java's 8-byte Double."
+            description="`auto` reads JSON, bare numbers, Sparkplug B, OTLP and what `registry` "
+            "describes. `line` is InfluxDB line protocol, and `double` is Java's 8-byte Double."
         ),
     ] = "auto"
     key: Annotated[
         tuple[Name, ...],
         Meta(
             description="The field that names the sensor, or several, whose values are joined "
-            "with `/`. By default the first of sensor, sensor_id, device, device_id, key and id, "
-            "else the Kafka key or the file's name. `@key` stands for those last two."
+            "with `/`. `@key` is the Kafka key or the file's name. By default it is inferred."
         ),
     ] = ()
     key_prefix: Annotated[
         str | None,
         Meta(
             description="Goes before each key read from Kafka; `{topic}` stands for the topic. By "
-            "default `{topic}/` if `input` is several topics or a pattern, and else nothing."
+            "default `{topic}/` for a topic first read among several, and else nothing."
         ),
     ] = None
     time: Annotated[
         Name | None,
-        Meta(
-            description="The field that holds the time. By default the first of time, timestamp, "
-            "ts and datetime, else the record's timestamp or the row's number."
-        ),
+        Meta(description="The field that holds the time. By default it is inferred."),
     ] = None
     time_unit: Annotated[
         TimeUnit,
@@ -89,7 +87,7 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     ] = "UTC"
     fields: Annotated[
         tuple[Name, ...],
-        Meta(description="The fields to watch; `*` matches any text. By default all numeric ones."),
+        Meta(description="The fields to watch; `*` matches any text. By default all measurements."),
     ] = ()
     ignore: Annotated[
         tuple[Name, ...], Meta(description="Fields not to watch; `*` matches any text.")
@@ -106,12 +104,16 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     ] = None
     batch: Annotated[
         Name | None,
-        Meta(
-            description="The field that holds a list of records. By default `metrics`, `readings`, "
-            "`data` and the like."
-        ),
+        Meta(description="The field that holds a list of records. By default it is inferred."),
     ] = None
     unpack: Annotated[Name, Meta(description="The field whose text is itself JSON.")] = "payload"
+    protobuf_file: Annotated[
+        Name | None,
+        Meta(description="A descriptor set from `protoc`, for Protobuf that has no registry."),
+    ] = None
+    protobuf_message: Annotated[
+        Name | None, Meta(description="The records' message in `protobuf_file`, if it has several.")
+    ] = None
     registry: Annotated[
         dict[str, str | int | float],
         Meta(description="Properties of the Schema Registry client, such as `url`."),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from oddwatch.consumers.errors import Failure
 from oddwatch.operators.readings import Readings
 
 Indexes = NDArray[np.int64]
@@ -25,6 +26,20 @@ quote = _SHORT.repr  # a user's value in a message: short, with control characte
 class Unavailable(Exception):
     """Something that decoding needs cannot be reached. Nothing was consumed: try again later."""
 
+    topic = ""  # that cannot be read. The others can
+
+
+class Undecided(Unavailable):
+    """It is not known how to read a topic, until more records come or a setting says."""
+
+
+class Ambiguous(Failure):
+    """The input can be read in two ways. The message names them, and the setting."""
+
+
+# Codes of records that are sound and hold no reading. They are counted, and make no dead letter.
+SKIPS = frozenset(("deleted", "bad_quality", "notice"))
+
 
 class Reject(NamedTuple):
     index: int  # type: ignore[assignment]  # of the message, or of the file's row
@@ -33,11 +48,15 @@ class Reject(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """Every message is a source of rows, or rejected once. A batch with a bad item is both."""
+    """Every message is a source of rows, or rejected or skipped once.
+
+    A batch with a bad item is both a source and rejected.
+    """
 
     readings: Readings
     sources: Indexes  # the message of each row, ascending
     rejects: list[Reject]
+    skips: list[Reject]
 
 
 class Column(NamedTuple):
@@ -81,6 +100,15 @@ class Table:
         """The first reason given for a row is the one that stays."""
         for row in rows:
             self.faults.setdefault(int(row), (code, reason))
+
+    def inherit(self, values: Floats) -> Floats:
+        """Fills in each row's NaN from what wraps it."""
+        if self.wrappers:
+            rows = np.fromiter(self.wrappers, np.int64)
+            wrappers = np.fromiter(self.wrappers.values(), np.int64)
+            while (heirs := np.isnan(values[rows]) & ~np.isnan(values[wrappers])).any():
+                values[rows[heirs]] = values[wrappers[heirs]]
+        return values
 
 
 class Origin(Protocol):

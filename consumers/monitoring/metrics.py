@@ -40,6 +40,10 @@ UNCHANGED_SECONDS = 10.0
 _COUNTERS: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "records": ("Input records read, whether routed or rejected.", {}),
     "records_rejected": ("Dead letters written.", {"reason": _REASONS}),
+    "records_skipped": (
+        "Input records that were sound and held no reading.",
+        {"reason": ("deleted", "bad_quality", "notice")},
+    ),
     "readings": ("Readings scored.", {}),
     "late_readings": ("Readings older than the latest of their series.", {}),
     "readings_skipped": ("Readings that an imported model had already learned.", {}),

@@ -16,7 +16,9 @@ from oddwatch.consumers.records.outputs import Output, Partition
 POSITION = b"p"
 FLOOR = b"f"
 BOOKMARKS = b"b"
-BOOKMARK_PARTITION = 0
+BOOKMARK_PARTITION = 0  # of all that route stores
+DECISION = b"d"  # about reading a topic; then random bytes
+BIRTHS = b"s"  # of Sparkplug; then the device
 MUTE = b"m"  # then the offset at which it began
 RECEIPT = b"r"  # then the command's id
 IMPORT_PART = b"i"  # then two bytes that number the part, then the stream key

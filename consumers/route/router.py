@@ -54,6 +54,8 @@ class Router:
             message = messages[index]
             origin = (message.topic() or "", message.partition() or 0, message.offset() or 0)
             outbox.dead_letter(message.key(), message.value(), origin, code, reason)
+        for skip in decoded.skips:
+            outbox.counts["records_skipped", skip.code] += 1
         outbox.counts["records",] += len(messages)
 
     def tick(self, tick: Tick, outbox: Outbox) -> None:

@@ -63,7 +63,7 @@ class SplitKeys:
             threading.Thread(target=self._look_again, args=[partitions], daemon=True).start()
 
     def _look_again(self, partitions: list[Partition]) -> None:
-        with suppress(KafkaException, Unavailable):  # route meets these too, and reports them
+        with suppress(KafkaException):  # route meets these too, and reports them
             self._look(partitions)
 
     def _look(self, partitions: list[Partition]) -> None:
@@ -104,7 +104,11 @@ def split_key(runs: Iterable[tuple[Partition, list[Message]]], decoder: Decoder)
     homes: dict[str, Partition] = {}
     for partition, messages in runs:
         home_of = homes.setdefault if len(homes) < REMEMBERED_KEYS else homes.get
-        for key in decoder.decode(messages, time.time()).readings.keys:
+        try:
+            keys = decoder.decode(messages, time.time()).readings.keys
+        except Unavailable:
+            continue  # route holds that topic, and says why
+        for key in keys:
             if home_of(key, partition) != partition:
                 return key
     return None

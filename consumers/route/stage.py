@@ -6,12 +6,13 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from oddwatch.consumers.errors import Failure
-from oddwatch.consumers.formats import Decoder, Unavailable
+from oddwatch.consumers.formats import Decoder, Unavailable, Undecided
 from oddwatch.consumers.kafka.cluster import Cancelled, Topic
 from oddwatch.consumers.kafka.loop import BATCH_BYTES, Context, Stage
 from oddwatch.consumers.records import snapshots
@@ -20,9 +21,11 @@ from oddwatch.consumers.records.layout import check_shards
 from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Outbox, Partition
 from oddwatch.consumers.records.snapshots import Bookmark
+from oddwatch.consumers.route.holds import Holds
 from oddwatch.consumers.route.interleaving import InputBuffer, release
 from oddwatch.consumers.route.router import Router, commit_period
 from oddwatch.consumers.route.split_keys import SplitKeys
+from oddwatch.consumers.route.stored import StoringKeeper
 from oddwatch.consumers.route.timekeeper import Probe, Timekeeper
 
 log = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ BATCH_RECORDS = 50_000
 # How long the worker that is to route all input waits for the others to give theirs up. One that
 # has crashed does so only when its session ends.
 GATHER_SECONDS = 15.0
+REFRESH_EVERY = 30  # probes between looks at what the other routers have inferred
 
 
 class RouteStage(Stage[dict[Partition, InputBuffer]]):
@@ -52,6 +56,9 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         self.inputs = inputs
         self._probe = self._probe_heard = Probe(0, {}, None)
         self._timekeeper = Timekeeper()
+        self.holds = Holds()
+        self._keeper = StoringKeeper(context.cluster, context.stop, context.layout.record_bytes)
+        decoder.keeper = self._keeper
         self._router = Router(decoder, context.layout.shards)
         self._is_first = is_first
         self._split_keys = split_keys
@@ -83,6 +90,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
     def closed(self, partition: Partition) -> None:
         del self._buffers[partition]
         self._committed.pop(partition, None)
+        self.holds.release({partition[0]})
 
     def aborted(self) -> None:
         self.close(self._buffers)
@@ -96,6 +104,9 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         else:
             ends, routed = self.look(owned.intersection(every)), None
         self._probe = Probe(self._probe.number + 1, ends, routed)
+        if 0 < len(owned) < len(every) and self._probe.number % REFRESH_EVERY == 0:
+            with suppress(Cancelled):
+                self._keeper.refresh()
 
     def step(self) -> None:
         inputs = self.inputs
@@ -109,6 +120,8 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
             trouble = f"waiting to read on: {error}"
         except KafkaException as error:
             trouble = error.args[0]
+        except Cancelled:
+            return self.close(self._buffers)
         else:
             if is_routed:
                 self._tick()
@@ -120,13 +133,26 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
     def _route(self) -> bool:
         if not self._buffers:
             return False
+        holds, now = self.holds, time.monotonic()
         runs = release(
-            self._buffers.values(),
+            [each for at, each in self._buffers.items() if holds.may_try(at[0], now)],
             self._listened,
             linger=self._has_split_keys,
             most_bytes=1.5 * min(BATCH_BYTES, self.max_bytes),  # a fetch can overshoot a little
         )
-        self._router.route(runs, time.time(), self._outbox)
+        try:
+            self._router.route(runs, time.time(), self._outbox)
+        except Unavailable as error:
+            holds.hold(error, time.monotonic())
+            for run in runs:
+                self._buffers[run[0].topic() or "", run[0].partition() or 0].held[:0] = run
+        else:
+            holds.release({run[0].topic() or "" for run in runs})
+        for topic, cause in holds.causes.items():
+            if isinstance(cause, Undecided):  # a restart would not help
+                self.progress.excuse([at for at in self._buffers if at[0] == topic])
+            else:
+                self.progress.note(str(cause), now)
         self._period = commit_period(self.worker.commit_seconds, self._outbox.records)
         return True
 
@@ -233,6 +259,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         """For each partition, a buffer at the right offset."""
         cluster = self.context.cluster
         marks = self._bookmarks(partitions, cancelled)
+        self._keeper.open({topic for topic, _ in partitions})
         topics = cluster.describe(sorted({topic for topic, _ in partitions}))
         extents = cluster.extents(partitions)
         if any(topic not in topics for topic, _ in partitions):

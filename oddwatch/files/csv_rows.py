@@ -11,12 +11,12 @@ import pyarrow.csv
 
 from oddwatch.consumers.formats.cells import SWITCHES, TRUTHS
 from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
-from oddwatch.consumers.formats.mapping.keys import KEY_HINTS
-from oddwatch.consumers.formats.mapping.names import Hint, Label, Role
+from oddwatch.consumers.formats.mapping.choices import NAMING, Role
+from oddwatch.consumers.formats.mapping.dates import DATE
 from oddwatch.consumers.formats.mapping.rules import Rules
 from oddwatch.consumers.formats.table import Column, Floats, Indexes, Table, quote
-from oddwatch.files import spellings
-from oddwatch.files.columns import Dates, as_numpy, as_texts, try_cast
+from oddwatch.files import influx, spellings
+from oddwatch.files.columns import UNNAMED, as_numpy, as_texts, as_times, join_clocks, try_cast
 from oddwatch.files.layout import find_layout
 from oddwatch.files.source import FileError, Source
 
@@ -31,18 +31,11 @@ class CsvRows:
         self._pieces = chain([first.split("\n", layout.lines)[-1]], rest)
         self._rows = 0
         self._marks = {} if rules.settings.decimal == "auto" else {"": str(rules.settings.decimal)}
-        self._dates = Dates()
         self._numeric: set[str] = set()
-        uses = {name: rules.use(name) for name in layout.names if name}
-        long = any(use.value for use in uses.values())
-        self._number_columns = {
-            name
-            for name, use in uses.items()
-            if use.value or (use.role is Role.FIELD and not (long and use.label))
-            if use.hint not in KEY_HINTS
-        }
-        roles = {use.role for use in uses.values()}
-        self.has_keys, self.has_times = Role.KEY in roles, Role.TIME in roles
+        uses = list(map(rules.use, layout.names))
+        self._is_long = any(use.value for use in uses)
+        self.has_keys = any(use.role in (Role.KEY, Role.PART) for use in uses)
+        self.has_times = False
         source.layout = f"The columns are {quote(layout.names)}."
         if layout.title_lines:
             source.notes["title"] = f"Took line {layout.title_lines + 1} as the header."
@@ -112,32 +105,46 @@ class CsvRows:
         if all(array.null_count for array in arrays):
             blank = np.logical_and.reduce([as_numpy(array.is_null()) for array in arrays])
             table.reject(rows[blank], "empty", "The row is empty.")
-        # A column without a name is a data frame's index, which counts only if it holds the time.
+        if not self._rows:
+            table.reject(table.sources[: self._layout.unit_rows], "notice", "It gives units.")
         named = dict(reversed(list(zip(self._layout.names, arrays, strict=True))))
-        named = {name: named[name] for name in self._layout.names}
-        named = self._dates.name_the_time(named, self._rules, self._source)
-        named.pop("", None)
+        named = {name or UNNAMED: named[name] for name in self._layout.names}
+        if influx.is_annotated(self._layout.names):
+            table.reject(rows[~as_numpy(influx.is_data(named))], "notice", "It is an annotation.")
+            named.pop(UNNAMED, None)
+            named = influx.as_points(named, self._rules)
+        if table.faults:
+            sound = ~np.isin(rows, list(table.faults))
+            rows, named = rows[sound], {name: array.filter(sound) for name, array in named.items()}
+        if UNNAMED in named and not any(map(DATE.match, as_texts(named[UNNAMED][:9]))):
+            del named[UNNAMED]
+        named = join_clocks(named, self._rules)
+        numeric = {name: array for name, array in named.items() if self._may_be_numbers(name)}
         if not self._marks:
-            numeric = {name: named[name] for name in named if name in self._number_columns}
             self._marks = spellings.find_decimal_marks(numeric, self._layout.separator)
-        for name, array in named.items():
+        for name, array in named.items() if len(rows) else ():
             use = self._rules.use(name)
             if use.role is Role.TIME:
                 self.has_times = True
                 if self._marks.get("") == ",":
                     array = pc.replace_substring_regex(array, r"^(\d+),(\d+)$", r"\1.\2")
-                times = self._dates.read(array, self._rules.settings)
-                table.columns.append(Column.of(name, rows, times))
-            elif name in self._number_columns:
+                table.columns.append(Column.of(name, rows, as_times(name, array, self._rules)))
+            elif name in numeric:
                 numbers = self._numbers(name, array, rows)
                 unread = np.isnan(numbers)
-                states = _states(name, array, rows) if unread.sum() > array.null_count else []
-                table.columns += [Column.of(name, rows, numbers).where(~unread), *states]
-                if use.label is Label.ALWAYS and not states:  # its words name metrics
-                    table.columns.append(Column.of(name, rows, as_texts(array)).where(unread))
-            elif use.role is Role.KEY or use.label or use.hint is not Hint.NONE:
+                table.columns.append(Column.of(name, rows, numbers).where(~unread))
+                if unread.sum() > array.null_count:
+                    table.columns.append(_words(name, array.filter(unread), rows[unread]))
+            else:
                 table.columns.append(Column.of(name, rows, as_texts(array)))
+        table.columns = [column for column in table.columns if len(column.rows)]
         return table
+
+    def _may_be_numbers(self, name: str) -> bool:
+        use = self._rules.use(name)
+        if use.role in (*NAMING, Role.TIME) or (self._is_long and use.label):
+            return False
+        return bool(use.value) or self._rules.is_watched(name)
 
     def _numbers(self, name: str, array: pa.Array, rows: Indexes) -> Floats:
         mark = self._marks.get(name) or self._marks.get("", ".")
@@ -149,7 +156,8 @@ class CsvRows:
         if numbers.null_count < len(numbers):
             self._numeric.add(name)
         subject = f"column {name}"
-        if numbers.null_count > array.null_count and subject not in self._source.notes:
+        is_read = self._rules.use(name).role is Role.FIELD
+        if is_read and numbers.null_count > array.null_count and subject not in self._source.notes:
             # Text is worth a note among numbers, or where it is a number with a unit.
             odd = pc.match_substring_regex(
                 array, "." if name in self._numeric else r"^[-+$€£]?\d[\d.,]* ?[^-\d:/.,]*$"
@@ -163,9 +171,8 @@ class CsvRows:
         return as_numpy(numbers)
 
 
-def _states(name: str, array: pa.Array, rows: Indexes) -> list[Column]:
-    """The cells that say true, false, on or off."""
-    chosen = pc.is_in(pc.ascii_lower(array), pa.array([*TRUTHS, *SWITCHES]))
-    if not chosen.true_count:
-        return []
-    return [Column.of(name, rows[as_numpy(chosen)], as_texts(array.filter(chosen)))]
+def _words(name: str, array: pa.Array, rows: Indexes) -> Column:
+    """Without numbers that have the other decimal mark, which would be misread."""
+    odd = pc.match_substring_regex(array, r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$")
+    chosen = pc.invert(pc.fill_null(odd, True))
+    return Column.of(name, rows[as_numpy(chosen)], as_texts(array.filter(chosen)))

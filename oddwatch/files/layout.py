@@ -5,11 +5,12 @@ import re
 from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, takewhile
 
-from oddwatch.consumers.formats.mapping.names import Role
+from oddwatch.consumers.formats.mapping.choices import Role
+from oddwatch.consumers.formats.mapping.dates import DATE
 from oddwatch.consumers.formats.mapping.rules import Rules
-from oddwatch.files.columns import DATE, check_names
+from oddwatch.files.columns import check_names
 from oddwatch.files.source import FileError
 
 # Commas come last, because they also turn up as decimal marks.
@@ -25,6 +26,7 @@ class Layout:
     names: list[str]  # empty for a column that has none, such as a data frame's index
     title_lines: int
     lines: int  # up to the end of the header
+    unit_rows: int  # below it
 
 
 def find_layout(text: str, rules: Rules) -> Layout:
@@ -46,7 +48,8 @@ def find_layout(text: str, rules: Rules) -> Layout:
         names += [""] * (width - len(names))
     elif width and not any(names[width:]):
         names = names[:width]
-    return Layout(separator, names, rows[header - 1][0] if header else 0, end)
+    units = takewhile(lambda cells: set(map(_kind, cells)) <= {"w", " "}, filter(None, body[:3]))
+    return Layout(separator, names, rows[header - 1][0] if header else 0, end, len(list(units)))
 
 
 def _find_header(rows: list[list[str]], rules: Rules) -> int:
@@ -56,7 +59,7 @@ def _find_header(rows: list[list[str]], rules: Rules) -> int:
     words = {
         cell for at, row in enumerate(rows) for cell in compress(row, map("w".__eq__, kinds[at]))
     }
-    ours = {word for word in words if rules.use(word).role in (Role.KEY, Role.TIME)}
+    ours = {word for word in words if rules.usual(word).role in (Role.KEY, Role.TIME)}
     known = [not ours.isdisjoint(cells) for cells in rows]
     data = [at for at, kind in enumerate(kinds) if kind and not wordy[at] and not known[at]]
     usual = max(Counter(kinds[at] for at in data[::-1]).most_common(1), default=("", 0))[0]
@@ -94,7 +97,7 @@ def _find_header(rows: list[list[str]], rules: Rules) -> int:
 
 def _kind(cell: str) -> str:
     """A letter for a date, a number or a word, and a space for nothing."""
-    if re.match(DATE, cell):
+    if DATE.match(cell):
         return "d"
     return "n" if _NUMBER_OR_CLOCK.fullmatch(cell) else "w" if cell else " "
 

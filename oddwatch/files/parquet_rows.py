@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 from pyarrow import types
 
-from oddwatch.consumers.formats.mapping.keys import KEY_HINTS
-from oddwatch.consumers.formats.mapping.names import Role
+from oddwatch.consumers.formats.mapping.choices import NAMING, Role
 from oddwatch.consumers.formats.mapping.rules import Rules
 from oddwatch.consumers.formats.table import Cells, Column, Table
-from oddwatch.files.columns import Dates, as_numpy, as_texts, check_names
+from oddwatch.files.columns import as_numpy, as_texts, as_times, check_names, join_clocks
 from oddwatch.files.source import FileError, Source
 
 _BATCH_CELLS = 1 << 18
@@ -27,7 +26,6 @@ class ParquetRows:
         self._rules = rules
         self._source = source
         self._file = file
-        self._dates = Dates()
 
     def __iter__(self) -> Iterator[Table]:
         try:
@@ -49,25 +47,27 @@ class ParquetRows:
             name: _decoded(column.combine_chunks())
             for name, column in zip(batch.column_names, batch.columns, strict=True)
         }
-        named = self._dates.name_the_time(named, self._rules, self._source)
+        named = join_clocks(named, self._rules)
         table = Table(np.arange(len(batch)))
         for name, array in named.items():
             role = self._rules.use(name).role
-            self.has_keys |= role is Role.KEY
+            self.has_keys |= role in (Role.KEY, Role.PART)
             self.has_times |= role is Role.TIME
-            if not (name.startswith(_INDEX) or types.is_nested(array.type)):
+            if not name.startswith(_INDEX) or types.is_temporal(array.type):
                 present = table.sources[as_numpy(array.is_valid())]
                 table.columns.append(Column.of(name, present, self._cells(name, array.drop_null())))
         return table
 
     def _cells(self, name: str, array: pa.Array) -> Cells:
         use, kind = self._rules.use(name), array.type
-        if use.role is Role.TIME and types.is_timestamp(kind):
+        if types.is_nested(kind):
+            return [[]] * len(array)
+        if types.is_timestamp(kind):
             if kind.tz or self._rules.settings.time_zone == "UTC":
                 return as_numpy(array.cast(pa.timestamp("us", kind.tz), safe=False))
         elif use.role is Role.TIME and not types.is_floating(kind):
-            return self._dates.read(array.cast(pa.string()), self._rules.settings)
-        is_name = use.role is Role.KEY or use.hint in KEY_HINTS
+            return as_times(name, array.cast(pa.string()), self._rules)
+        is_name = use.role in NAMING
         if types.is_float32(kind) or types.is_decimal(kind):
             # By way of its digits, so that 21.3 does not become 21.299999237.
             return as_numpy(array.cast(pa.string()).cast(pa.float64()))
@@ -76,7 +76,9 @@ class ParquetRows:
             return as_numpy(array.cast(pa.float64(), safe=False))
         if types.is_fixed_size_binary(kind) or isinstance(kind, pa.BaseExtensionType):
             return [c.hex() if isinstance(c, bytes) else str(c) for c in array.to_pylist()]
-        if is_name or use.label or use.role is Role.TIME or types.is_string(kind):
+        if types.is_duration(kind) or types.is_interval(kind):
+            return np.full(len(array), np.nan)
+        if is_name or use.label or types.is_temporal(kind) or types.is_string(kind):
             return as_texts(pc.utf8_trim_whitespace(array.cast(pa.string())))
         return np.full(len(array), np.nan)
 

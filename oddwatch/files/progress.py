@@ -18,7 +18,7 @@ def for_each_file(sources: Sequence[Source], settings: Settings, job: Job) -> No
     """A file that cannot be read fails the command, once the others have had their turn."""
     failures = 0
     for source in sources:
-        reader = FileReader(source, settings.reading, settings.worker.max_series)
+        reader = FileReader(source, settings.reading)
         try:
             _summarise(reader, job(reader, _with_progress(reader)))
         except FileError as error:
@@ -54,5 +54,5 @@ def _summarise(reader: FileReader, outcome: str) -> None:
         names[_FIELDS_SHOWN:] = [f"and {len(names) - _FIELDS_SHOWN:,} more"]
     read = f"{counted(reader.rows, 'row')}, {counted(reader.readings, 'reading')}"
     say(f"{reader.source}: {read} ({', '.join(names)}); {outcome}.")
-    for remark in reader.remarks():
+    for remark in filter(None, [reader.inferred(), *reader.remarks()]):
         say(f"  {remark}")

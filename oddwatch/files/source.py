@@ -76,15 +76,28 @@ class Source:
         except OSError as error:
             raise FileError(f"{error.strerror}.") from None
 
+    @property
+    def can_rewind(self) -> bool:
+        return bool(self._raw.seekable())
+
     def pieces(self, binary: Any, encoding: str) -> Iterator[str]:
         """Each piece ends with a newline. Of a line over the limit, enough is kept to reject it."""
         codec = codecs.getincrementaldecoder(encoding)
         decode = io.IncrementalNewlineDecoder(codec(), translate=True).decode
         # The first piece tells the layout, so a live pipe gets longer to fill it.
         rest, patience, lines_wanted = "", FIRST_WAIT_SECONDS, 2
+        is_one_line = False  # a JSON array that may be cut anywhere
         try:
             while data := self._read(binary, patience):
                 text = rest + decode(data)
+                if lines_wanted == 2 and text.find("\n", 0, MAX_RECORD_BYTES) < 0:
+                    is_one_line |= (
+                        len(text) > MAX_RECORD_BYTES and text.lstrip("\ufeff ")[:1] == "["
+                    )
+                if is_one_line:
+                    rest = ""
+                    yield text
+                    continue
                 end = text.rfind("\n") + 1 if text.count("\n") >= lines_wanted else 0
                 rest = text[end : end + MAX_RECORD_BYTES + 1]
                 if end:

@@ -64,11 +64,13 @@ def test_a_file_needs_no_broker(tmp_path):
     assert "row 2: 'never'" in output
 
 
-def test_a_device_is_shown_beside_the_key_and_not_as_a_field(tmp_path):
-    (path := tmp_path / "a.csv").write_text("sensor,device,time,v\na,p7,1,2\nb,p8,1,3\n")
+def test_all_that_is_left_out_is_named_with_the_reason(tmp_path):
+    record = '{"sensor": "a", "time": %d, "v": 1.5, "seq": %d, "unit": "C", "axes": [1, 2]}\n'
+    (path := tmp_path / "a.jsonl").write_text("".join(record % (n, n) for n in range(9)))
     output = oddwatch("check", path)[0]
-    assert "1 field: v\n" in output
-    assert "key b, device p8, time 1970-01-01T00:00:01.000Z: v = 3" in output
+    assert "1 field: v\n" in output and "The key is sensor, and the time is time." in output
+    for words in ("(a sequence number): seq", "one value): unit", "plain values): axes"):
+        assert words in output
 
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):

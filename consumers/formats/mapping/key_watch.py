@@ -3,10 +3,8 @@
 What it has seen is lost in a restart, so it only advises, and never decides how a record is read.
 """
 
-from collections import defaultdict
-
 from oddwatch.consumers.formats.table import Decoded, quote
-from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import Readings
 
 MANY_KEYS = 1000
 _FEW = 20
@@ -71,16 +69,6 @@ class KeyWatch:
         )
 
     def _find_shared(self) -> str | None:
-        owners = defaultdict(set)
-        for key, _, field in self._sample:
-            if owner := field.partition(OWNER_MARK)[2]:
-                owners[key].add(owner)
-        if key := min((key for key in owners if len(owners[key]) > 1), default=""):
-            return (
-                f"The key {quote(key)} covers several sensors: {quote(sorted(owners[key]))}. Each "
-                "has series of its own, but only the key as a whole can be found silent. For a key "
-                'each, name its parts, as in `key = ["device", "sensor"]`.'
-            )
         if self._sampled < _FEW or len(self._sample) > 0.6 * self._sampled:
             return None
         return (

@@ -4,18 +4,18 @@ from collections import defaultdict
 
 import numpy as np
 
-from oddwatch.consumers.formats.cells import NUMBER, texts
+from oddwatch.consumers.formats.cells import NUMBER, numbers, texts
 from oddwatch.consumers.formats.limits import MAX_NAME_CHARACTERS
-from oddwatch.consumers.formats.mapping.names import Label, Names
+from oddwatch.consumers.formats.mapping.keys import join
+from oddwatch.consumers.formats.mapping.names import METRIC_MARK, Label, Names
 from oddwatch.consumers.formats.table import Column, Table
+from oddwatch.operators.readings import Readings
 
 
 def widen(table: Table, names: Names) -> list[Column]:
     """The table's columns, with each labelled value moved to a column named by its labels."""
-    labels = sorted((c for c in table.columns if names.use(c.name).label), key=lambda c: c.name)
-    if not labels or not any(names.use(column.name).value for column in table.columns):
+    if not (label_of := value_labels(table, names)):
         return table.columns
-    label_of = _labels(labels, names)
 
     wide, taken = [], np.zeros(len(table), bool)
     for column in sorted(table.columns, key=lambda c: (-names.use(c.name).value, c.name)):
@@ -36,11 +36,14 @@ def widen(table: Table, names: Names) -> list[Column]:
     return [column for column in wide if len(column.rows)]
 
 
-def _labels(columns: list[Column], names: Names) -> dict[int, str]:
+def value_labels(table: Table, names: Names) -> dict[int, str]:
     """A row's labels are joined, so that neither `measurement` nor `field` is lost.
 
     Those that may be no labels count only in a row that has no others.
     """
+    if not any(names.use(column.name).value for column in table.columns):
+        return {}
+    columns = sorted((c for c in table.columns if names.use(c.name).label), key=lambda c: c.name)
     maybe: dict[int, str] = {}
     sure: dict[int, str] = {}
     for column in columns:
@@ -68,3 +71,38 @@ def _pivot(table: Table, values: Column, label_of: dict[int, str], names: Names)
             own = cells[chosen] if isinstance(cells, np.ndarray) else [cells[at] for at in chosen]
             columns.append(Column.of(names.field_name(label), rows, own))
     return columns
+
+
+def metrics_of(table: Table, names: Names) -> list[str] | None:
+    """What each row measures, where it says so and has no value to take the name."""
+    columns = [column for column in table.columns if names.use(column.name).label is Label.ALWAYS]
+    if not columns:
+        return None
+    valued = np.zeros(len(table), bool)
+    for column in table.columns:
+        valued[column.rows] |= names.use(column.name).value > 0
+    if valued.all():
+        return None
+    valued[list(table.wrappers.values())] = True  # its items have a copy of its labels
+    found: list[tuple[str, ...]] = [()] * len(table)
+    for column in sorted(columns, key=lambda c: c.name):
+        # A `parameter` that is a number is a reading.
+        words = column.where(~valued[column.rows] & np.isnan(numbers(column)))
+        for row, text in zip(words.rows.tolist(), texts(words), strict=True):
+            found[row] += (text,) * bool(text)
+    joined = {parts: join(parts)[: MAX_NAME_CHARACTERS + 1] for parts in set(found)}
+    return list(map(joined.__getitem__, found)) if any(found) else None
+
+
+def with_metrics(table: Table, readings: Readings, metrics: list[str]) -> Readings:
+    code_of = {metric: code for code, metric in enumerate(dict.fromkeys(metrics))}
+    codes = np.fromiter(map(code_of.__getitem__, metrics), np.int64, len(metrics))
+    rows = np.repeat(np.arange(len(metrics)), np.diff(readings.starts))
+    plain, marks = readings.field_names, [metric and METRIC_MARK + metric for metric in code_of]
+    pairs, fields = np.unique(codes[rows] * len(plain) + readings.fields, return_inverse=True)
+    names = [plain[pair % len(plain)] + marks[pair // len(plain)] for pair in pairs.tolist()]
+    long = np.fromiter(map(len, names), np.int64, len(names)) > MAX_NAME_CHARACTERS
+    reason = f"A field's name, with its metric's, is over {MAX_NAME_CHARACTERS} characters."
+    table.reject(rows[long[fields]], "too_large", reason)
+    readings.field_names, readings.fields = names, fields.astype(np.int32)
+    return readings

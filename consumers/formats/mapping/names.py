@@ -1,35 +1,29 @@
-"""What each name in a record or a header is for."""
+"""What each name is for: by the settings, else as was inferred, else by what it is called."""
 
 import re
 from collections.abc import Collection, Sequence
-from enum import Enum, IntEnum
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
 from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings
 
 KEY_NAMES = ("sensor", "sensor_id", "device", "device_id", "key", "id")
-VAGUE_RANK = KEY_NAMES.index("key")  # from here on, a name may be a message's and not a sensor's
 TIME_NAMES = ("time", "timestamp", "ts", "datetime")
-METRIC_MARK = "@"  # `avg@temp` is the field `avg` of the metric `temp`. OWNER_MARK starts with it
+BATCH_NAMES = (
+    *("metrics", "readings", "records", "measurements", "samples", "data", "values"),
+    *("items", "events", "sensors", "devices", "payload"),
+)
+METRIC_MARK = "@"  # `avg@temp` is the field `avg` of the metric `temp`
 
-
-class Role(Enum):
-    KEY = "key"
-    TIME = "time"
-    FIELD = "field"
-    IGNORED = "ignored"
-
-
-class Hint(Enum):
-    """What a field becomes in a row that has no better."""
-
-    NONE = 0
-    TIME = 1  # if it holds a recent time
-    DEVICE = 2  # as `dev.id`, which names the sensor
-    OWNER = 3  # as `site.id`, which is part of the name
-    TAG = 4
+# Members that the parsers add to a row.
+SERIES = "@series"  # the key that a standard gives it
+MOMENT = "@time"  # the time that it gives it
+LIST = "@list"  # the path of the list that it was an item of
+DELAY = "@delay"  # seconds from the record's timestamp to the row's time
+HEADER = "@header."  # then the name of a Kafka header
 
 
 class Label(IntEnum):
@@ -41,8 +35,6 @@ class Label(IntEnum):
     ALWAYS = 3  # whatever the row's numbers are called
 
 
-_MAYBE_TIMES = {"t", "at", "date", "epoch", "unixtime", "eventtime", "tsms", "timestampms"}
-_MAYBE_TIMES |= {"createdat", "measuredat", "observedat", "recordedat", "receivedat"}
 _LABELS = {
     **dict.fromkeys(("name", "type", "kind", "n"), Label.MAYBE),
     **dict.fromkeys(("field", "tag", "measurement", "channel", "point"), Label.SURE),
@@ -53,36 +45,78 @@ _LABELS = {
 }
 _VALUES = {"value": 2, "metricvalue": 1, "varvalue": 1, "reading": 1, "v": 1, "val": 1}
 _STATISTICS = {"min", "max", "avg", "mean", "median", "sum", "count", "std", "stddev"}
+_VAGUE_RANK = KEY_NAMES.index("key")  # from here on, a name may be a message's and not a sensor's
 _BOXES = {"string", "int", "long", "$oid"}  # as Avro's JSON and MongoDB wrap a cell
 _DEVICES = {"dev", "device", "sensor", "asset", "machine"}
 _ABOUT = {"meta", "metadata", "tags", "labels"}
 _BODIES = {"data", "payload"}
+_TIME_UNIT = re.compile(r"[(\[](s|sec|seconds|utc|gmt|unix|epoch)[)\]]$")
+_FIELD, _IGNORED = Choice(Role.FIELD), Choice(Role.IGNORED)
 
 
 class Use(NamedTuple):
-    role: Role
-    rank: int = 0  # among the names of keys, or of times
-    hint: Hint = Hint.NONE
+    choice: Choice
     label: Label = Label.NONE
     value: int = 0  # of a row's fields, the highest takes the label as its name
     statistic: bool = False  # of whatever the label names
-    lasting: bool = False  # it names a sensor or a device, and never a message
+
+    @property
+    def role(self) -> Role:
+        return self.choice.role
 
 
 class Names:
-    def __init__(self, settings: ReadingSettings) -> None:
+    def __init__(self, settings: ReadingSettings, mapping: Mapping | None = None) -> None:
         self.settings = settings
+        self.mapping = mapping or Mapping()
         self.time_name = settings.time or TIME_NAMES[0]
         self._keys = self._ranks(settings.key or KEY_NAMES)
         self._times = self._ranks([settings.time] if settings.time else TIME_NAMES)
-        self._watched = _matcher([*settings.fields, *map(self._inner, settings.fields)] or ["*"])
+        self._watched = _matcher([*settings.fields, *map(self._inner, settings.fields)])
         inner = [name for name in map(self._inner, settings.ignore) if name != "*"]
         self._ignored = _matcher([*settings.ignore, *inner])
         self.use = lru_cache(maxsize=1 << 14)(self._use)
 
+    def usual(self, name: str) -> Choice:
+        """Going by the name alone. Inference starts from this."""
+        word = plain(name)
+        if word in self._keys:
+            return Choice(Role.KEY, self._keys[word])
+        if (bare := word if word in self._times else _TIME_UNIT.sub("", word)) in self._times:
+            return Choice(Role.TIME, self._times[bare])
+        if name == DELAY or name.startswith((LIST, HEADER)):
+            return _IGNORED
+        if name == SERIES:
+            return _IGNORED if self.settings.key else Choice(Role.KEY, -1)
+        if self.settings.key:
+            return _FIELD
+        *path, leaf = word.split(".")
+        if not path or path == ["value"] or METRIC_MARK in word[1:]:
+            return _FIELD
+        if leaf in self._keys:
+            is_sure = self._keys[leaf] < _VAGUE_RANK or path[-1] in _DEVICES | _BODIES
+            return Choice(Role.NESTED, local=not is_sure)
+        if leaf in _BOXES and ".".join(path) in self._keys:
+            return Choice(Role.NESTED)
+        if is_tag(name) or (leaf == "name" and path[-1] in _DEVICES | _BODIES):
+            return Choice(Role.NESTED, local=True)
+        return _FIELD
+
+    def is_asked_for(self, name: str) -> bool:
+        return bool(self._watched.fullmatch(name.strip()))
+
+    def is_ignored(self, name: str) -> bool:
+        return bool(self._ignored.fullmatch(name.strip()))
+
+    def is_watched(self, name: str) -> bool:
+        """As far as the settings go."""
+        return not self.is_ignored(name) and (not self.settings.fields or self.is_asked_for(name))
+
     def field_name(self, label: str) -> str:
         """A metric named `time` or `id` must not be taken for the row's own."""
-        return f"value.{label}" if self.use(label).role in (Role.KEY, Role.TIME) else label
+        choice = self.mapping.choices.get(label, _FIELD)
+        is_taken = choice.role is not Role.FIELD or self.usual(label).role in (Role.KEY, Role.TIME)
+        return f"value.{label}" if is_taken else label
 
     def identify(self, key: str) -> tuple[str, dict[str, str]]:
         """The Kafka key and the fields that give a record this key."""
@@ -109,48 +143,39 @@ class Names:
         return ranks | {plain(path): rank for rank, path in enumerate(paths)}
 
     def _use(self, name: str) -> Use:
-        settings, word = self.settings, plain(name)
-        if word in self._keys:
-            rank = self._keys[word]
-            return Use(Role.KEY, rank, lasting=not settings.key and rank < VAGUE_RANK)
-        if word in self._times:
-            return Use(Role.TIME, self._times[word])
-        is_fraction = word.removesuffix(".nanos") in self._times  # of Protobuf's timestamps
-        if is_fraction or self._ignored.fullmatch(name.strip()):
-            return Use(Role.IGNORED, hint=self._hint(word))
+        settings, word, usual = self.settings, plain(name), self.usual(name)
+        choice = self.mapping.choices.get(name, usual)
+        if settings.time and (usual.role is Role.TIME) != (choice.role is Role.TIME):
+            choice = usual if usual.role is Role.TIME else _IGNORED
+        if choice.role in (Role.IGNORED, Role.QUALITY) and self.is_asked_for(name):
+            choice = choice if usual is _IGNORED else _FIELD
+        if self.is_ignored(name):
+            return Use(_IGNORED if choice.role in (Role.FIELD, Role.QUALITY) else choice)
+        if choice.role is not Role.FIELD:
+            return Use(choice)
         labels = {plain(settings.metric): Label.ALWAYS} if settings.metric else _LABELS
         values = {plain(settings.value): 2} if settings.value else _VALUES
         return Use(
-            Role.FIELD if self._watched.fullmatch(name.strip()) else Role.IGNORED,
-            hint=(hint := self._hint(word)),
-            lasting=hint is Hint.DEVICE and _is_lasting(word),
+            choice if self.is_watched(name) else _IGNORED,
             label=labels.get(word, Label.NONE),
             value=values.get(word, 0),
             statistic=word in _STATISTICS,
         )
 
-    def _hint(self, word: str) -> Hint:
-        *path, leaf = word.split(".")
-        if path == ["value"] or METRIC_MARK in word[1:]:
-            return Hint.NONE
-        if path and not self.settings.key:
-            if rank := self._keys.get(leaf, -1) + 1:
-                sure = rank <= VAGUE_RANK or path[-1] in _DEVICES | _BODIES
-                return Hint.DEVICE if sure else Hint.OWNER
-            if leaf in _BOXES and ".".join(path) in self._keys:
-                return Hint.DEVICE
-            if path in (["tags"], ["labels"]):
-                return Hint.TAG
-            if leaf == "name" and path[-1] in _DEVICES | _BODIES:
-                return Hint.OWNER
-        is_time = leaf in self._times or leaf in _MAYBE_TIMES or ".".join(path) in self._times
-        return Hint.TIME if is_time and not self.settings.time else Hint.NONE
+
+def is_tag(name: str) -> bool:
+    return plain(name).split(".")[:-1] in (["tags"], ["labels"])
 
 
-def _is_lasting(path: str) -> bool:
-    """`data.id` may be the message's, and `temp.sensor` a reading."""
-    *_, parent, leaf = path.split(".")
-    return parent in _DEVICES | _ABOUT or leaf in ("sensorid", "deviceid")
+@lru_cache(1 << 14)
+def is_lasting(name: str) -> bool:
+    """Whether it names a sensor or a device, and never a message, as `id` or `data.id` may."""
+    *path, leaf = plain(name).split(".")
+    if name == SERIES or leaf in ("sensorid", "deviceid"):
+        return True
+    if leaf in ("sensor", "device"):
+        return not path or path[-1] in _DEVICES | _ABOUT
+    return leaf in ("id", "key") and bool(path) and path[-1] in _DEVICES
 
 
 def plain(name: str) -> str:

@@ -1,18 +1,21 @@
 """Which cell is the key, which the time and which are readings, for records and files alike."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 
 from oddwatch.consumers.formats.cells import convert_each, numbers, reading, switch
 from oddwatch.consumers.formats.limits import MAX_FIELDS, MAX_KEY_CHARACTERS, MAX_READINGS
 from oddwatch.consumers.formats.mapping import keys as keying
-from oddwatch.consumers.formats.mapping.named_values import widen
-from oddwatch.consumers.formats.mapping.names import Hint, Names, Role
-from oddwatch.consumers.formats.mapping.owners import find_owners, with_owners
+from oddwatch.consumers.formats.mapping import quality
+from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
+from oddwatch.consumers.formats.mapping.named_values import metrics_of, widen, with_metrics
+from oddwatch.consumers.formats.mapping.names import DELAY, Names, is_lasting
 from oddwatch.consumers.formats.mapping.times import TimeReader
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import (
+    SKIPS,
     Column,
     Decoded,
     Floats,
@@ -22,51 +25,35 @@ from oddwatch.consumers.formats.table import (
     Table,
     quote,
 )
-from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import Readings
 
 _NO_VALUES = "No watched field holds a number. See the settings `fields`, `batch` and `unpack`."
 
 
 class Rules(Names):
-    """Turns tables into readings. A row's result depends on its own record alone.
+    """Turns tables into readings. Under one mapping, a row's result depends on its record alone.
 
     A row's fields come out sorted by name, so the order in which a producer or a file happens to
     write them changes nothing.
     """
 
-    def __init__(self, settings: ReadingSettings) -> None:
-        super().__init__(settings)
-        self._time_reader = TimeReader(settings)
+    def __init__(self, settings: ReadingSettings, mapping: Mapping | None = None) -> None:
+        super().__init__(settings, mapping)
+        self._time_reader = cache(partial(TimeReader, settings))
 
     def guesses_keys(self, table: Table) -> bool:
         """Whether some keys come from neither the settings nor a name such as `sensor`."""
         return not self.settings.key and not any(
-            self.use(column.name).lasting and len(column.rows) == len(table)
-            for column in table.columns
+            len(column.rows) == len(table) and is_lasting(column.name) for column in table.columns
         )
 
     def read(self, table: Table, origin: Origin) -> Decoded:
-        columns: dict[Role | Hint, list[Column]] = {kind: [] for kind in (*Role, *Hint)}
-        for column in sorted(widen(table, self), key=self._precedence):
-            use = self.use(column.name)
-            hint = Hint.DEVICE if use.hint in keying.KEY_HINTS else use.hint
-            columns[use.role if hint is Hint.NONE else hint].append(column)
-
-        keys = [] if self.settings.key else keying.first_texts(table, columns[Role.KEY])
-        owners = find_owners(table, keys, self)
-        spare = columns[Hint.DEVICE]
-        if spare and not all(keys):
-            spare = keying.take_nested(table, keys, spare, self, origin)
-        times = self._own_times(table, columns[Role.TIME])
-        spare += self._take_times(times, columns[Hint.TIME])
+        times, others = self._own_times(table)
         for row, wrapper in table.wrappers.items() if table.faults else ():
             if wrapper in table.faults:
                 table.reject([row], *table.faults[wrapper])
-        watched = columns[Role.FIELD] + [
-            column
-            for column in spare
-            if (use := self.use(column.name)).role is Role.FIELD and not use.lasting
-        ]
+        watched = [c for c in widen(table, self) if self.use(c.name).role is Role.FIELD]
+        watched, distrusted = self._trusted(table, watched + others)
         starts, names, fields, values = _fields(table, watched)
 
         # A wrapper, or an item without readings, is passed over unless its record has no others.
@@ -74,10 +61,11 @@ class Rules(Names):
         totals = np.bincount(table.sources, counts)[table.sources]
         is_last = np.diff(table.sources, append=-1) != 0
         needed = (counts > 0) | ((totals == 0) & is_last)
-        if self.settings.key:
-            keys = keying.chosen_keys(table, columns[Role.KEY], self, needed, origin)
-        else:
-            keys = keying.usual_keys(table, keys, needed, origin)
+        if len(distrusted):
+            emptied = needed & (totals == 0) & np.isin(table.sources, table.sources[distrusted])
+            table.reject(np.flatnonzero(emptied), "bad_quality", "Its values are flagged as bad.")
+        keys = self.keys(table, needed, origin)
+        table.reject(keying.without_key(keys, needed), "no_key", keying.NO_KEY)
         if max(map(len, keys), default=0) > MAX_KEY_CHARACTERS:
             rows = [row for row, key in enumerate(keys) if len(key) > MAX_KEY_CHARACTERS]
             table.reject(rows, "too_large", f"The key is over {MAX_KEY_CHARACTERS} characters.")
@@ -86,22 +74,36 @@ class Rules(Names):
         reason = f"The record holds over {MAX_READINGS:,} readings. Send smaller batches."
         table.reject(np.flatnonzero(totals > MAX_READINGS), "too_large", reason)
         readings = Readings(keys, times, starts, names, fields, values)
-        return _result(table, with_owners(table, readings, owners) if owners else readings, needed)
+        if metrics := metrics_of(table, self):
+            readings = with_metrics(table, readings, metrics)
+        return _result(table, readings, needed)
 
-    def _precedence(self, column: Column) -> tuple[int, int, str]:
-        """A whole path, such as `payload.id`, goes before the `id` that it may also stand for."""
-        use = self.use(column.name)
-        return use.rank, -column.name.count(".") * (use.role in (Role.KEY, Role.TIME)), column.name
+    def keys(self, table: Table, needed: np.ndarray, origin: Origin) -> list[str]:
+        find = keying.chosen_keys if self.settings.key else keying.inferred_keys
+        return find(table, self, needed, origin)
 
-    def _own_times(self, table: Table, columns: list[Column]) -> Floats:
-        times = np.full(len(table), np.nan)
-        for column in columns:
-            wanted = np.isnan(times[column.rows])
+    def seconds(self, table: Table, column: Column, choice: Choice) -> Floats:
+        """NaN where a cell is not a time."""
+        clocks = [other for other in table.columns if other.name == choice.clock]
+        if clocks:
+            days, clock = keying.first_texts(table, [column]), keying.first_texts(table, clocks)
+            joined = [days[row] and f"{days[row]} {clock[row]}" for row in column.rows.tolist()]
+            column = Column.of(column.name, column.rows, joined)
+        reader = self._time_reader(choice.day_format)
+        return reader.recognise(column) if choice.recent else reader.read(column)
+
+    def _own_times(self, table: Table) -> tuple[Floats, list[Column]]:
+        """Also the cells that are readings after all: `t` may be a time or a temperature."""
+        times, others = np.full(len(table), np.nan), []
+        for column in keying.in_role(table.columns, self, Role.TIME):
+            wanted, choice = np.isnan(times[column.rows]), self.use(column.name).choice
             if not wanted.any():
                 continue
-            seconds = self._time_reader.read(column)
+            seconds = self.seconds(table, column, choice)
             times[column.rows[wanted]] = seconds[wanted]
-            for at in np.flatnonzero(wanted & np.isnan(seconds)):
+            if choice.recent and np.isnan(seconds).any() and self.is_watched(column.name):
+                others.append(column.where(np.isnan(seconds) & (numbers(column) % 1 > 0)))
+            for at in () if choice.recent else np.flatnonzero(wanted & np.isnan(seconds)):
                 cell = column.cells[at]
                 if cell is not None and cell != "":
                     shown = quote(str(cell) if isinstance(cell, np.generic) else cell)
@@ -111,25 +113,27 @@ class Rules(Names):
                         f"{shown} in {quote(column.name)} is not a time between 1698 and 2242. "
                         "Use ISO 8601 or an epoch count, or set `time_format` or `time_unit`.",
                     )
-        return times
+        return times, others
 
-    def _take_times(self, times: Floats, columns: list[Column]) -> Iterator[Column]:
-        """`t` may be a time or a temperature. Fills in `times`, and yields the cells left over."""
-        for column in columns:
-            used = np.isnan(times[column.rows])
-            if used.any():
-                seconds = self._time_reader.recognise(column)
-                used &= ~np.isnan(seconds)
-                times[column.rows[used]] = seconds[used]
-            yield column.where(~used)
+    def _trusted(self, table: Table, watched: list[Column]) -> tuple[list[Column], Indexes]:
+        """The columns without the cells that are flagged as bad, and the rows that had such."""
+        distrusted = [np.empty(0, np.int64)]
+        for flag in keying.in_role(table.columns, self, Role.QUALITY):
+            choice = self.use(flag.name).choice
+            if len(rows := quality.bad_rows(flag, choice)):
+                good = np.ones(len(table), bool)
+                good[rows] = False
+                watched = [
+                    column.where(good[column.rows])
+                    if quality.covers(choice, column.name)
+                    else column
+                    for column in watched
+                ]
+                distrusted.append(rows)
+        return watched, np.concatenate(distrusted)
 
     def _fill_times(self, table: Table, times: Floats, needed: np.ndarray, origin: Origin) -> None:
-        if table.wrappers:
-            rows = np.fromiter(table.wrappers, np.int64)
-            wrappers = np.fromiter(table.wrappers.values(), np.int64)
-            while (heirs := np.isnan(times[rows]) & ~np.isnan(times[wrappers])).any():
-                times[rows[heirs]] = times[wrappers[heirs]]
-        missing = np.flatnonzero(np.isnan(times) & needed)
+        missing = np.flatnonzero(np.isnan(table.inherit(times)) & needed)
         if table.faults:
             missing = missing[~np.isin(missing, list(table.faults))]
         if len(missing):
@@ -137,24 +141,29 @@ class Rules(Names):
             if self.settings.time:
                 reason += f" The setting `time` names {self.settings.time!r}."
             else:
-                times[missing] = origin.times(table.sources[missing])
+                delays = np.zeros(len(table))
+                for column in table.columns:
+                    if column.name == DELAY:
+                        delays[column.rows] = np.clip(numbers(column), -(2**28), 2**28)
+                times[missing] = origin.times(table.sources[missing]) + delays[missing]
             table.reject(missing[np.isnan(times[missing])], "no_time", reason)
 
 
 def _result(table: Table, readings: Readings, kept: np.ndarray) -> Decoded:
     if not table.faults and kept.all():
-        return Decoded(readings, table.sources, [])
+        return Decoded(readings, table.sources, [], [])
     kept[list(table.faults)] = False
     sources = table.sources[kept]
     read = np.bincount(sources, minlength=table.sources[-1] + 1).tolist()
     rejects: dict[int, Reject] = {}
+    skips: dict[int, Reject] = {}
     for row in sorted(table.faults):
-        if (source := table.sources.item(row)) not in rejects:
-            code, reason = table.faults[row]
-            if read[source]:
-                reason += f" Items of the same record that were read: {read[source]:,}."
-            rejects[source] = Reject(source, code, reason)
-    return Decoded(readings.take(np.flatnonzero(kept)), sources, list(rejects.values()))
+        source, (code, reason) = table.sources.item(row), table.faults[row]
+        if read[source]:
+            reason += f" Items of the same record that were read: {read[source]:,}."
+        (skips if code in SKIPS else rejects).setdefault(source, Reject(source, code, reason))
+    whole = [skip for source, skip in skips.items() if not read[source] and source not in rejects]
+    return Decoded(readings.take(np.flatnonzero(kept)), sources, list(rejects.values()), whole)
 
 
 def _series(columns: list[Column]) -> Iterator[tuple[str, Indexes, Floats]]:
@@ -170,7 +179,7 @@ def _fields(table: Table, columns: list[Column]) -> tuple[Indexes, list[str], np
     """The finite numbers of the columns, row by row, as `Readings` holds them."""
     names: dict[str, int] = {}
     row_parts, field_parts, value_parts = [np.empty(0, np.int64)], [0], [np.empty(0)]
-    for name, rows, values in sorted(_series(columns), key=lambda s: s[0].split(OWNER_MARK)):
+    for name, rows, values in sorted(_series(columns), key=lambda series: series[0]):
         finite = np.isfinite(values)
         if finite.any():
             row_parts.append(rows[finite])

@@ -16,7 +16,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from oddwatch.consumers.formats.cells import convert_each, number, numbers
+from oddwatch.consumers.formats.cells import convert_each, number, numbers, texts
+from oddwatch.consumers.formats.mapping.dates import day_part, iso_time
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import Column, Floats
 
@@ -32,6 +33,7 @@ _NAIVE = list[Annotated[datetime, msgspec.Meta(tz=False)]]
 _PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?!\d)", re.ASCII)
 # What Java and Go write after the offset.
 _ZONE_NAME = re.compile(r"(?: ?([-+]\d\d:?\d\d)|(Z))(?:\[[\w/+-]+\]| [A-Z]{3,5})?$")
+_DOTNET = re.compile(r"/Date\((-?\d+)(?:[-+]\d{4})?\)/", re.ASCII)
 _RECENT = (1e9, 2.0**32)  # 2001 to 2106
 _MAX_CHARACTERS = 100
 _LONG_AGO = timedelta(seconds=-MAX_SECONDS)
@@ -39,9 +41,12 @@ _PACKED = np.dtype([("marks", "S3"), ("nanoseconds", ">u4"), ("seconds", ">i8")]
 
 
 class TimeReader:
-    def __init__(self, settings: ReadingSettings) -> None:
+    def __init__(self, settings: ReadingSettings, day_format: str | None = None) -> None:
         self._unit = settings.time_unit
         self._format = settings.time_format
+        self._day_format = day_part(self._format) if self._format else day_format
+        if self._day_format and self._format in (None, self._day_format):
+            self._format = self._day_format + " %H:%M:%S" * ("%H" not in self._day_format)
         self._zone: tzinfo = UTC if settings.time_zone == "UTC" else ZoneInfo(settings.time_zone)
         self._by_hour = re.match(r"[^:]*%[HI]:%M", self._format or "") is not None
         self._instant = lru_cache(1 << 10)(self._parse) if self._by_hour else self._parse
@@ -70,6 +75,8 @@ class TimeReader:
                 clocks = map(datetime.time, naive)
                 zoned = map(datetime.combine, naive, clocks, repeat(self._zone))
                 return np.fromiter(map(datetime.timestamp, zoned), np.float64)
+        elif float in column.types or isinstance(cells, np.ndarray):  # digits, as 20260131
+            column = Column.of(column.name, column.rows, texts(column))
         seconds = convert_each(column, self._from_text)
         if self._format is None and (unread := np.isnan(seconds)).any():
             seconds[unread] = self._from_epoch(numbers(column))[unread]
@@ -86,6 +93,8 @@ class TimeReader:
         text = str(cell).strip() if type(cell) in (str, int) else ""
         if len(text) > _MAX_CHARACTERS:
             return math.nan
+        if text.startswith("/Date(") and (found := _DOTNET.fullmatch(text)):
+            return int(found[1]) / 1e3
         if not self._by_hour:
             return self._instant(text)
         # strptime is slow, so it is asked only for the full hour, which many times share.
@@ -97,7 +106,7 @@ class TimeReader:
         try:
             moment = datetime.strptime(text, self._format) if self._format else parse_iso(text)
         except ValueError:
-            moment = parse_iso(text)
+            moment = parse_iso(iso_time(text, self._day_format) if self._day_format else text)
         if moment is None:
             return math.nan
         if moment.tzinfo is None:

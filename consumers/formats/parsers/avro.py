@@ -5,10 +5,10 @@ from io import BytesIO
 from typing import Any
 
 import fastavro
-import msgspec
 
 from oddwatch.consumers.formats.cells import decimal
 from oddwatch.consumers.formats.limits import MAX_DEPTH, MAX_MEMBERS
+from oddwatch.consumers.formats.standards.logical_types import AS_TEXT
 from oddwatch.consumers.formats.table import Unreadable
 
 
@@ -16,8 +16,27 @@ def _decimal(data: bytes, schema: Any, _: Any) -> float:
     return decimal(data, schema.get("scale", 0))
 
 
-# fastavro's own takes quadratic time over a long run of digits.
-fastavro.read.LOGICAL_READERS.update({"bytes-decimal": _decimal, "fixed-decimal": _decimal})
+def _time(count: int, schema: Any, _: Any) -> str | None:
+    return AS_TEXT[schema["unit"]](count)
+
+
+# Under names of our own. fastavro's readers take quadratic time over a long decimal, and fail the
+# whole record for an empty uuid or a time beyond the year 9999.
+fastavro.read.LOGICAL_READERS.update(
+    {f"{kind}-oddwatch-decimal": _decimal for kind in ("bytes", "fixed")}
+    | {f"{kind}-oddwatch-time": _time for kind in ("int", "long")}
+)
+
+
+def _for_reading(part: dict[str, Any]) -> dict[str, Any]:
+    """Defaults play no part in reading by the writer's schema, and are often of the wrong type."""
+    part.pop("default", None)
+    logical = part.pop("logicalType", None)
+    if logical == "decimal":
+        part["logicalType"] = "oddwatch-decimal"
+    elif unit := next(filter(AS_TEXT.__contains__, (part.get("connect.name"), logical)), None):
+        part |= {"logicalType": "oddwatch-time", "unit": unit}
+    return part
 
 
 class Avro:
@@ -27,20 +46,18 @@ class Avro:
         self._parts = 0
         try:
             for text in texts:
-                self._schema = fastavro.parse_schema(json.loads(text), self._named)
+                schema = json.loads(text, object_hook=_for_reading)
+                self._schema = fastavro.parse_schema(schema, self._named)
         except Exception as error:  # fastavro raises all sorts
             raise Unreadable("malformed", f"Its Avro schema is invalid: {error!r:.200}.") from None
         self._check(self._schema, 0, repeats=False)
         if isinstance(self._schema, dict):
             self._schema["__named_schemas"] = self._named
-        self._has_objects = any("logicalType" in text for text in texts)
 
     def read(self, body: bytes) -> Any:
         stream = BytesIO(body)
         try:
             value = fastavro.schemaless_reader(stream, self._schema, None)
-            if self._has_objects:
-                value = msgspec.to_builtins(value, builtin_types=(bytes,))
         except Exception as error:
             return Unreadable("malformed", f"The record does not fit its schema: {error!r:.200}.")
         if stream.read(1):

@@ -10,7 +10,7 @@ from oddwatch.consumers.formats.limits import (
     TOO_MANY_ITEMS,
 )
 from oddwatch.consumers.formats.parsers.objects import Object
-from oddwatch.consumers.formats.parsers.points import Points
+from oddwatch.consumers.formats.standards.points import Points
 from oddwatch.consumers.formats.table import Unreadable, quote
 
 _NAME = r"(?:[^\s,=\\]++|\\.)++"

@@ -1,6 +1,7 @@
 """Objects, flat or nested, as columns."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import compress
 from operator import itemgetter
@@ -49,14 +50,16 @@ def _too_varied(table: Table, objects: list[Object], rows: Indexes) -> np.ndarra
     return np.array([len(names[source]) > MAX_MEMBERS for source in sources])
 
 
-def add_leaves(table: Table, columns: list[Column], unpack: str, depth: int = 1) -> None:
+def add_leaves(
+    table: Table, columns: list[Column], unpack: Collection[str], depth: int = 1
+) -> None:
     """Adds the columns to the table, with each nested member as a column named by its path."""
     for column in columns:
         if len(column.name) > MAX_NAME_CHARACTERS:
             reason = f"A field's name or path is over {MAX_NAME_CHARACTERS} characters."
             table.reject(column.rows, "too_large", reason)
             continue
-        if str in column.types and column.name == unpack:
+        if str in column.types and column.name in unpack:
             column = Column.of(column.name, column.rows, list(map(_unpacked, column.cells)))
         if dict in column.types:
             nested = np.array([type(cell) is dict for cell in column.cells])

@@ -1,5 +1,6 @@
 """Takes off envelopes and splits batches, until each value is a row of a table."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,56 +13,76 @@ from oddwatch.consumers.formats.limits import (
     TOO_DEEP,
     TOO_MANY_ITEMS,
 )
-from oddwatch.consumers.formats.mapping.names import KEY_NAMES, VAGUE_RANK, Hint, Names, Role
-from oddwatch.consumers.formats.parsers import connect
+from oddwatch.consumers.formats.mapping.choices import Mapping
+from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST
 from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, Object, add_leaves, members
-from oddwatch.consumers.formats.parsers.points import Points
+from oddwatch.consumers.formats.standards import (
+    cloudevents,
+    collectd,
+    connect,
+    debezium,
+    mqtt,
+    opcua,
+    otlp,
+    senml,
+    sparkplug,
+    telegraf,
+)
+from oddwatch.consumers.formats.standards.context import Context, Rows, Wrapped
 from oddwatch.consumers.formats.table import Column, Table, Unreadable
 
-BATCH_NAMES = (
-    *("metrics", "readings", "records", "measurements", "samples", "data", "values"),
-    *("items", "events", "sensors", "devices", "payload"),
-)
+# Each has MARKS, of which its objects hold one, and `read`, which gives None for other objects.
+STANDARDS = (telegraf, connect, mqtt, debezium, cloudevents, opcua, otlp, sparkplug, collectd)
 
+_READERS = [(frozenset(standard.MARKS), standard.read) for standard in STANDARDS]
+_MARKS = frozenset(mark for standard in STANDARDS for mark in standard.MARKS)
 _NO_WRAPPER = -1
-_MARKS = frozenset(("payload", "fields", "after"))  # an envelope has one of these members
+_MAX_LABELS = 4
+_NOT_AN_OBJECT = Unreadable("malformed", "An item of the list is not an object.")
 
 
 class Shapes:
-    def __init__(self, names: Names, points: Points) -> None:
-        self._names = names
-        self._points = points
+    def __init__(self, context: Context, mapping: Mapping) -> None:
+        self._context = context
+        self._names = context.names
         self._rows: list[Object] = []  # of the table being made
-        batch = names.settings.batch
-        self._batch_paths = [batch.split(".")] if batch else [[name] for name in BATCH_NAMES]
-        self._batch_marks = frozenset(path[0] for path in self._batch_paths)
-        self._marks = _MARKS | self._batch_marks
+        settings = context.names.settings
+        self._unpacked = {settings.unpack, *mapping.opened}
+        usual = [settings.batch] if settings.batch else BATCH_NAMES
+        self._paths: dict[str, list[tuple[str, Object]]] = defaultdict(list)  # by first member
+        for path in dict.fromkeys((*usual, *mapping.opened)):
+            for first in dict.fromkeys((path, path.partition(".")[0])):
+                self._paths[first].append((path, {} if path in usual else {LIST: path}))
+        self._deep = {path.partition(".")[0] for path in (*usual, *mapping.opened) if "." in path}
+        self._marks = _MARKS.union(self._paths)
 
-    def table(self, values: list[Any]) -> Table:
-        """Each value is one source: what a record was parsed into, or an `Unreadable`."""
+    def table(self, values: list[Any], *, is_plain: bool) -> Table:
+        """Each value is one source: what a record was parsed into, or an `Unreadable`.
+
+        `is_plain` says that all of them are objects.
+        """
         table = Table(np.arange(len(values)))
-        plain = set(map(type, values)) <= {dict}
-        columns = members(table, values, table.sources) if plain else []
-        if not plain or any(map(self._may_wrap, columns)):
+        columns = members(table, values, table.sources) if is_plain else []
+        if not is_plain or any(map(self._may_wrap, columns)):
             table, rows = self._unwrap(values)
             columns = members(table, rows, np.arange(len(table)))
-        add_leaves(table, columns, self._names.settings.unpack)
+        add_leaves(table, columns, self._unpacked)
         return table
 
     def _may_wrap(self, column: Column) -> bool:
-        if column.name in self._batch_marks and (
-            self._names.settings.batch or list in column.types
-        ):
-            return True
-        return column.name in _MARKS
+        name = column.name
+        return (
+            name in _MARKS or name in self._deep or (name in self._paths and list in column.types)
+        )
 
     def _unwrap(self, values: list[Any]) -> tuple[Table, list[Object]]:
         self._table = table = Table(np.arange(0))
         rows: list[Object] = []
         self._rows = rows
-        ends = []
-        for value in values:
+        ends, context = [], self._context
+        for context.source, value in enumerate(values):
+            context.mqtt_topic = ""
             first = len(rows)
             self._last_row = first + MAX_ITEMS
             try:
@@ -93,8 +114,21 @@ class Shapes:
                 self._append(value, wrapper)
             else:
                 self._add_object(value, wrapper, depth + 1)
+        elif kind is Rows:
+            self._make_room(len(value.rows), wrapper)
+            for row in value.rows:
+                self._append(row, wrapper)
+        elif kind is Wrapped:
+            self._add(value.content, self._append(value.outer, wrapper), depth)
         elif kind is list and value:
-            self._add_items(value, {}, wrapper, depth + 1)
+            if pack := senml.read(value, self._context):
+                self._add(pack, wrapper, depth)
+            else:
+                self._add_items(value, {}, wrapper, depth + 1)
+        elif kind is sparkplug.Payload:
+            self._add(sparkplug.rows(value, self._context), wrapper, depth)
+        elif kind is otlp.Export:
+            self._add(otlp.rows(value, self._context), wrapper, depth)
         elif kind is Unreadable:
             self._table.faults[self._append({}, wrapper)] = value.args
         elif kind is str and value.startswith(("{", "[")):
@@ -102,9 +136,12 @@ class Shapes:
         else:
             self._append({self._names.settings.value or "value": value}, wrapper)
 
-    def _add_items(self, items: list[Any], labels: Object, wrapper: int, depth: int) -> None:
-        if len(self._rows) + len(items) > self._last_row + (wrapper != _NO_WRAPPER):
+    def _make_room(self, rows: int, wrapper: int) -> None:
+        if len(self._rows) + rows > self._last_row + (wrapper != _NO_WRAPPER):
             raise Unreadable("too_large", TOO_MANY_ITEMS)
+
+    def _add_items(self, items: list[Any], labels: Object, wrapper: int, depth: int) -> None:
+        self._make_room(len(items), wrapper)
         for item in items:
             if type(item) is dict:
                 item = labels | item if labels else item
@@ -116,71 +153,23 @@ class Shapes:
     def _add_object(self, value: Object, wrapper: int, depth: int) -> None:
         if len(value) > MAX_MEMBERS:
             raise Unreadable("too_large", TOO_WIDE)
-        if type(value.get("fields")) is dict and (point := self._point(value)):
-            self._append(point, wrapper)
-        elif connect.is_envelope(value):
-            self._add(connect.content(value), wrapper, depth)
-        elif "payload" in value and type(value.get("topic")) is str:
-            self._add_mqtt(value, wrapper, depth)
-        elif "after" in value and "op" in value and "source" in value:  # Debezium
-            self._add(value["after"], wrapper, depth)
-        else:
-            row = self._append(value, wrapper)
-            if batches := [items for path in self._batch_paths if (items := _batch(value, path))]:
-                named = [n for n, cell in value.items() if type(cell) is str and self._is_label(n)]
-                labels = {n: value[n][: MAX_NAME_CHARACTERS + 1] for n in named[:_MAX_LABELS]}
-                for items in batches:
-                    self._add_items(items, labels, row, depth)
+        for marks, read in _READERS:
+            if not marks.isdisjoint(value) and (content := read(value, self._context)) is not None:
+                return self._add(content, wrapper, depth)
+        row = self._append(value, wrapper)
+        paths = (each for name in value if name in self._paths for each in self._paths[name])
+        if batches := [(items, mark) for path, mark in paths if (items := _batch(value, path))]:
+            named = [n for n, cell in value.items() if type(cell) is str and self._is_label(n)]
+            labels = {n: value[n][: MAX_NAME_CHARACTERS + 1] for n in named[:_MAX_LABELS]}
+            for items, mark in batches:
+                self._add_items(items, labels | mark, row, depth)
 
     def _is_label(self, name: str) -> bool:
         return self._names.use(name).label > 0
 
-    def _point(self, value: Object) -> Object | None:
-        """Telegraf's JSON, or the like from InfluxDB's clients. Any other member rules it out."""
-        name, tags = value.get("name") or value.get("measurement"), value.get("tags") or {}
-        if type(name) is not str or type(tags) is not dict or not _POINT.issuperset(value):
-            return None
-        try:
-            identity = self._points.identity(name, tuple(tags.items()))
-        except TypeError:
-            return None
-        return self._points.row(
-            identity, value["fields"], value.get("timestamp", value.get("time"))
-        )
 
-    def _add_mqtt(self, value: Object, wrapper: int, depth: int) -> None:
-        """The topic names the sensor. The bridge's own numbers, such as `qos`, are not readings."""
-        names, payload = self._names, value.pop("payload")
-        if not names.settings.key and ("clientid" in value or "qos" in value):
-            value.pop("id", None)  # the message's
-        outer, has_key = {}, False
-        for name, cell in value.items():
-            use = names.use(name)
-            if use.role is Role.KEY or use.role is Role.TIME or use.hint is Hint.TIME:
-                outer[name] = cell
-                has_key |= use.role is Role.KEY
-            elif type(cell) is dict and names.settings.key:
-                outer |= _named(cell, name, names)
-        if not names.settings.key:
-            if has_key:
-                wrapper, outer = self._append(outer, wrapper), {}
-            outer[KEY_NAMES[VAGUE_RANK]] = value["topic"]
-        if type(payload) is bytes:
-            payload = parse_one(payload)
-        self._add(payload, self._append(outer, wrapper), depth)
-
-
-_POINT = frozenset(("name", "measurement", "tags", "fields", "timestamp", "time"))
-_MAX_LABELS = 4
-_NOT_AN_OBJECT = Unreadable("malformed", "An item of the list is not an object.")
-
-
-def _named(inner: Object, path: str, names: Names) -> Object:
-    paths = ((f"{path}.{name}", cell) for name, cell in inner.items())
-    return {name: cell for name, cell in paths if names.use(name).role is Role.KEY}
-
-
-def _batch(value: Any, path: list[str]) -> list[Any] | None:
-    for name in path:
+def _batch(value: Any, path: str) -> list[Any] | None:
+    for name in [path] if path in value else path.split("."):
+        value = parse_one(value) if type(value) is str else value
         value = value.get(name) if type(value) is dict else None
     return value if type(value) is list and dict in map(type, value) else None

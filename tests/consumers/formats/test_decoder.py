@@ -30,24 +30,21 @@ def test_the_key_is_the_first_usual_name_that_has_a_value():
 
 
 @pytest.mark.parametrize(
-    ("others", "field"),
+    ("place", "key"),
     [
-        ({"device": "p7"}, "value@@p7"),
-        ({"deviceId": 7, "sensor_id": "a/b"}, "value@@7/a%2Fb"),
-        ({"dev": {"id": 7}}, "value@@7"),
-        ({"tags": {"room": "A"}}, "value@@room=A"),
-        ({"device": "p7", "metric": "inlet"}, "inlet@@p7"),
-        ({"device": "temp", "device_id": None}, "value"),
-        ({"id": "m-1", "key": 5, "gateway": "gw1", "data": {"id": "m-1"}}, "value"),
+        (lambda device: {"device": device}, "{}/temp"),
+        (lambda device: {"dev": {"id": device}}, "{}/temp"),
+        (lambda device: {"deviceId": device, "values": [{"v": 2}]}, "{}/temp"),
     ],
 )
-def test_what_else_names_the_device_keeps_series_apart_under_the_usual_key(others, field):
-    assert read({"sensor": "temp", "value": 2} | others) == ("temp", NOW, [(field, 2)])
+def test_devices_that_share_a_sensors_name_have_keys_of_their_own(place, key):
+    records = [{"sensor": "temp", "value": 2} | place(device) for device in "78"]
+    readings = decode([json.dumps(record).encode() for record in records]).readings
+    assert set(readings.keys) == {key.format(7), key.format(8)}
 
 
-def test_items_belong_to_their_wrappers_device():
-    record = {"sensor": "temp", "device": "p7", "values": [{"v": 2}]}
-    assert read(record, fields=("v",)) == ("temp", NOW, [("v@@p7", 2)])
+def test_a_device_that_tells_no_sensors_apart_is_no_part_of_the_key():
+    assert read({"sensor": "p7", "device": 4, "value": 2}) == ("p7", NOW, [("value", 2)])
 
 
 def test_a_key_that_was_asked_for_leaves_the_fields_names_alone():
@@ -57,10 +54,10 @@ def test_a_key_that_was_asked_for_leaves_the_fields_names_alone():
 
 
 def test_the_kafka_key_is_the_last_resort_and_sensors_are_never_pooled():
-    keys = [b"gw", None, b"", b"\xff\xfe"]
+    keys = [b"gw", None, b"", b"\xff\xfe", b"p-07", (7).to_bytes(4), (200).to_bytes(8)]
     decoded = decode([Message(value=b'{"v": 1}', key=key) for key in keys])
-    assert decoded.readings.keys == ["gw"]
-    assert [(r.index, r.code) for r in decoded.rejects] == [(i, "no_key") for i in (1, 2, 3)]
+    assert decoded.readings.keys == ["gw", "fffe", "p-07", "7", "200"]
+    assert [(r.index, r.code) for r in decoded.rejects] == [(i, "no_key") for i in (1, 2)]
 
 
 def test_a_key_that_was_asked_for_has_no_fallback():
@@ -163,7 +160,7 @@ BAD = {
     "deep lists": (b"[" * 20 + GOOD + b"]" * 20, "too_large"),
     "a list of numbers": (b"[1767225600, 21.5]", "malformed"),
     "many names": (json.dumps([{"id": 1, n: 1} for n in range(10_001)]).encode(), "too_large"),
-    "a long device": (b'{"sensor": 1, "v": 1, "device": "' + b"n" * 255 + b'"}', "too_large"),
+    "a long metric": (b'{"sensor": 1, "x": 1, "metric": "' + b"n" * 255 + b'"}', "too_large"),
     "a long name": (b'{"id": "a", "' + b"n" * 257 + b'": 1}', "too_large"),
 }
 

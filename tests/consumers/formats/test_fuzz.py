@@ -11,21 +11,24 @@ from confluent_kafka import Message
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oddwatch.consumers.formats import Decoder, Undecided
 from oddwatch.consumers.formats.mapping.times import MAX_SECONDS, TimeReader
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import Column
-from tests.rows import decode, rows_of
+from tests.rows import NOW, rows_of
 
 fuzz = settings(max_examples=int(os.environ.get("FUZZ", 100)), derandomize=True, deadline=None)
 
 NAMES = st.sampled_from(
     ["id", "sensor", "time", "t", "v", "w", "v.w", "value", "metric", "channel", "", "dev", "name",
-     "tags", "fields", "data", "payload", "topic", "schema", "type", "field", "device"]
+     "tags", "fields", "data", "payload", "topic", "schema", "type", "field", "device", "q",
+     "specversion", "source", "Messages", "Payload", "MessageType", "Value", "metrics", "seq", "bn",
+     "n", "bt", "alias", "resourceMetrics", "after", "op", "dsnames", "fcnt", "eui", "date"]
 )  # fmt: skip
 WORDS = st.sampled_from(
     ["2026-01-01T00:00:00.0000005Z", "2026-01-01 00:00:00", "2026-01-01", "12", "on", "true",
-     "bytes", "struct", '{"v": 1}', "[", "AQ==", 1767225600,
-     "org.apache.kafka.connect.data.Decimal"]
+     "bytes", "struct", '{"v": 1}', "[", "AQ==", 1767225600, "ua-data", "13/01/2026",
+     "12:00", "Good", "org.apache.kafka.connect.data.Decimal"]
 )  # fmt: skip
 ATOMS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | WORDS
 CELLS = st.recursive(ATOMS, lambda c: st.lists(c) | st.dictionaries(NAMES, c), max_leaves=4)
@@ -60,13 +63,20 @@ NOISE = st.binary(max_size=12)
 
 def check(values, keys, **options):
     messages = [Message(value=v, key=keys[at % len(keys)]) for at, v in enumerate(values)]
-    together, apart = decode(messages, **options), [decode([m], **options) for m in messages]
+    decoder = Decoder(ReadingSettings(**options))
+    try:
+        # A tentative choice may change once. Under one mapping, each record is read on its own.
+        together = [decoder.decode(messages, NOW) for _ in range(2)][-1]
+    except Undecided:
+        return
+    apart = [decoder.decode([message], NOW) for message in messages]
     rows = rows_of(together.readings)
     assert rows == [row for one in apart for row in rows_of(one.readings)]
     assert together.rejects == [
         reject._replace(index=index) for index, one in enumerate(apart) for reject in one.rejects
     ]
-    assert {*together.sources, *(r.index for r in together.rejects)} == set(range(len(values)))
+    others = [each.index for each in together.rejects + together.skips]
+    assert {*together.sources, *others} == set(range(len(values)))
     for key, time, cells in rows:
         assert key.encode() and math.isfinite(time)
         assert len(dict(cells)) == len(cells) > 0

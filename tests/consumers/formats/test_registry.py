@@ -150,3 +150,25 @@ def test_no_body_harms_its_neighbours(registry):
         assert len(decoded.readings) + len(decoded.rejects) == 2
 
     check()
+
+
+def test_a_stray_byte_costs_one_record_where_the_registry_knows_no_guids(registry):
+    read, stray, registry.has_guids = reader(registry.url), b"\1" + bytes(20), False
+    decoded = read(stray, registry.add(SCHEMA) + BODY)
+    assert rows_of(decoded.readings) == [ROW] and decoded.rejects[0].code == "no_schema"
+    registry.trouble = 404
+    with pytest.raises(Unavailable, match=registry.url):
+        read(stray)
+
+
+def test_what_is_wrong_with_an_unwatched_field_costs_no_record(registry):
+    millis = {"type": "long", "logicalType": "timestamp-millis"}
+    day = {"type": "int", "connect.name": "io.debezium.time.Date"}
+    schema = record("R", id="string", ts=millis, v="int", ref="string", until="long", day=day)
+    data = body(schema, {"id": "p7", "ts": 5000, "v": 1, "ref": "", "until": 2**62, "day": 9})
+    schema["fields"][0]["default"] = None
+    schema["fields"][3]["type"] = {"type": "string", "logicalType": "uuid"}
+    schema["fields"][4]["type"] = millis
+    assert rows_of(reader(registry.url)(registry.add(schema) + data).readings) == [
+        ("p7", 5, [("v", 1)])
+    ]

@@ -232,9 +232,9 @@ def test_a_bad_item_costs_a_dead_letter_and_no_other_item(value, settings):
         (b"pump,id=p7 temp=21.5 1767225600000000000", '`format` to "line"'),
         (struct.pack(">d", 21.5), '`format` to "double"'),
         (b"\0\0\0\0\7\4p7abc", "[registry]"),
-        (b'{"machine": "p7", "temp": 1}', "`key`"),
-        (b'{"id": "p7", "ts": "31/01/2026", "temp": 1}', "`time_format`"),
-        (b'{"id": "p7", "rows": [{"temp": 1}]}', "`batch`"),
+        (b'{"temp": 1}', "`key`"),
+        (b'{"id": "p7", "ts": "31 janv. 2026", "temp": 1}', "`time_format`"),
+        (b'{"id": "p7", "rows": [1, 2]}', "`fields`"),
     ],
 )
 def test_a_rejection_names_the_setting_that_would_fix_it(value, setting):

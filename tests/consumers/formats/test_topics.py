@@ -26,7 +26,7 @@ def test_each_topic_has_its_own_format_and_its_own_keys():
         Message(topic="b", value=b'{"id": "p7", "v": 3}'),
         Message(topic="a", value=b'{"id": "p7", "v": 4}'),
     ]
-    readings, sources, rejects = decoder.decode(batch, NOW)
+    readings, sources, rejects, _ = decoder.decode(batch, NOW)
     assert [(key, *cells) for key, _, cells in rows_of(readings)] == [
         ("a/p7", ("v", 1)),
         ("lines-1/p7", ("w", 2)),
@@ -71,11 +71,11 @@ def test_keys_that_are_known_to_be_sensors_are_not_doubted(name, settings, caplo
     assert not caplog.records
 
 
-def test_sensors_that_share_a_gateways_key_are_noticed(caplog):
+def test_sensors_that_share_a_key_which_was_asked_for_are_noticed(caplog):
     records = [{"machine": m, "ts": second, "v": 1} for second in range(100) for m in "ab"]
     Decoder(ReadingSettings(key=("machine",))).decode(messages(records, key=b"gw"), NOW)
     assert not caplog.records
-    Decoder(ReadingSettings()).decode(messages(records, key=b"gw"), NOW)
+    Decoder(ReadingSettings(key=("@key",))).decode(messages(records, key=b"gw"), NOW)
     assert "'gw' covers several sensors" in caplog.text
 
 
@@ -95,7 +95,7 @@ def test_a_topic_that_is_nearly_all_rejected_is_an_error_once_a_minute(caplog):
 def test_slicing_a_batch_changes_nothing(topics, monkeypatch):
     def decoded():
         decoder = Decoder(ReadingSettings(), WorkerSettings(input=topics))
-        readings, sources, rejects = decoder.decode(batch, NOW)
+        readings, sources, rejects, _ = decoder.decode(batch, NOW)
         return rows_of(readings), sources.tolist(), rejects
 
     records = [{"id": n % 3, f"v{n % 5}": n, "w": 1} if n % 7 else "bad" for n in range(50)]

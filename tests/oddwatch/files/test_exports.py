@@ -5,6 +5,7 @@ import json
 import os
 from datetime import UTC, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -69,9 +70,11 @@ def test_newest_first_gives_the_same_rows_and_keeps_scores_in_file_order(tmp_pat
     found = find_sources([str(turned)])[0]
     with scores.create(tmp_path / "out", found) as file:
         for batch in reader_of(turned):
-            scores.write(file, batch, batch.readings.values, *[np.zeros(batch.size, bool)] * 2)
+            no = np.zeros(batch.size, bool)
+            results = SimpleNamespace(score=batch.readings.values, alert=no, in_incident=no)
+            scores.write(file, batch, results, no)
     written = (tmp_path / "out/turned.csv").read_text().split()[1:]
-    assert written == [f"{n},0,0" for n in range(199, 0, -1)]
+    assert written == [f"{n},0,0,0" for n in range(199, 0, -1)]
 
 
 @pytest.mark.parametrize("lines", [1, 10])
@@ -82,28 +85,30 @@ def test_lines_that_each_run_backwards_keep_their_order(tmp_path, lines):
     assert times[0] == (0 if lines == 1 else 9) and times[-1] // 10 == lines - 1
 
 
-def test_a_row_number_called_id_is_explained(tmp_path):
+def test_a_row_number_called_id_is_no_key(tmp_path):
     (path := tmp_path / "a.csv").write_text(
         "id,time,v\n" + "".join(f"{n},{n},1\n" for n in range(99))
     )
-    assert "only once" in read_file(path)[1].remarks()[0]
-    assert not read_file(path, key=("@key",))[1].remarks()
+    assert {key for key, *_ in read_file(path)[0]} == {"a"}
 
 
-def test_ids_that_never_repeat_are_refused_before_any_is_modelled(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "PIECE_BYTES", 12_000)
-    ids = "".join(f"{n},1,2\n" for n in range(5000))
-    (path := tmp_path / "a.csv").write_text("id,v,w\n" + ids * 2)
-    assert len(read_file(path, max_series=10_000)[0]) == 10_000
-    with pytest.raises(FileError, match="new in every row"):
-        next(iter(reader_of(path, max_series=6000)))
+def test_ids_that_repeat_only_after_many_rows_are_keys(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "PIECE_BYTES", 50_000)
+    ids = "".join(f"{n},1,{n % 9}\n" for n in range(20_000))
+    (path := tmp_path / "a.csv").write_text("id,v,w\n" + ids + ids.replace(",1,", ",2,"))
+    assert len({key for key, *_ in read_file(path)[0]}) == 20_000
 
 
-def test_devices_that_share_a_sensors_name_have_series_of_their_own(tmp_path):
+def test_devices_that_share_a_sensors_name_have_keys_of_their_own(tmp_path):
     (path := tmp_path / "a.csv").write_text("time,Device,Sensor,value\n1,7,temp,2\n1,8,temp,3\n")
-    rows, reader = read_file(path)
-    assert rows == [("temp", 1, [("value@@7", 2)]), ("temp", 1, [("value@@8", 3)])]
-    assert 'key = ["device", "sensor"]' in reader.remarks()[0]
+    assert read_file(path)[0] == [("7/temp", 1, [("value", 2)]), ("8/temp", 1, [("value", 3)])]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_json_array_of_any_size_is_read(tmp_path, indent):
+    records = [{"id": "a", "time": n, "v": 1.5, "note": "x" * 400} for n in range(12_000)]
+    (path := tmp_path / "a.json").write_text(json.dumps(records, indent=indent))
+    assert read_file(path)[0] == [("a", n, [("v", 1.5)]) for n in range(12_000)]
 
 
 def test_a_pipe_is_read_as_it_comes(monkeypatch):

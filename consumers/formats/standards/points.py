@@ -3,7 +3,8 @@
 from typing import Any
 
 from oddwatch.consumers.formats.limits import MAX_KEY_CHARACTERS
-from oddwatch.consumers.formats.mapping.names import KEY_NAMES, VAGUE_RANK, Names, Role, plain
+from oddwatch.consumers.formats.mapping.choices import Role
+from oddwatch.consumers.formats.mapping.names import MOMENT, SERIES, Names, plain
 from oddwatch.consumers.formats.parsers.objects import Object
 
 Tags = tuple[tuple[str, Any], ...]
@@ -41,7 +42,7 @@ class Points:
                 self._safe.clear()
             fields = {self._field_name(name, identity): cell for name, cell in fields.items()}
         row = fields | identity
-        row.setdefault(names.time_name, time)
+        row.setdefault(names.settings.time or MOMENT, time)
         return row
 
     def _field_name(self, name: str, identity: Object) -> str:
@@ -58,7 +59,7 @@ class Points:
 
     def _chosen(self, measurement: str, tags: list[tuple[str, str]], series: str) -> Object:
         if not self._names.settings.key:
-            return {KEY_NAMES[VAGUE_RANK]: series}
+            return {SERIES: series}
         parts = {"name": measurement, "measurement": measurement}
         for name, value in tags:
             parts[plain(name)] = parts[f"tags.{plain(name)}"] = value

@@ -1,0 +1,1 @@
+"""From a sample of rows, what each name is for."""

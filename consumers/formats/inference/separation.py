@@ -1,0 +1,233 @@
+"""Whether a field tells sensors apart, or only describes one.
+
+The rows that share a series are looked at twice: merged, and split by the field's values. Sensors
+report at the same moments, or take turns, each at a cadence and a level of its own. A state holds
+its value for runs of rows, and splitting by it tears a steady clock and a smooth curve.
+"""
+
+from enum import Enum, IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from oddwatch.consumers.formats.inference.sample import Mask, combined
+from oddwatch.consumers.formats.table import Floats, Indexes
+
+
+class Kind(IntEnum):
+    """What a field is, by how little evidence it takes to make it part of the key."""
+
+    DEVICE = 0  # called `device` or the like
+    ORIGIN = 1  # the Kafka key
+    ID = 2  # called something like `machine_id`
+    TEXT = 3
+    WHOLE = 4
+    STATE = 5  # called `status` or the like; or a number that is a fraction, or only 0 and 1
+
+
+class Verdict(Enum):
+    NO = 0
+    UNSURE = 1
+    YES = 2
+
+
+class Rows(NamedTuple):
+    """In order of arrival."""
+
+    series: Indexes  # equal for rows that share one
+    times: Floats  # or their places, if they have no times
+    timed: bool
+    sources: Indexes
+    measurements: list[Floats]
+
+    def where(self, chosen: Mask) -> "Rows":
+        values = [each[chosen] for each in self.measurements]
+        return Rows(
+            self.series[chosen], self.times[chosen], self.timed, self.sources[chosen], values
+        )
+
+
+class Walk:
+    """The steps from each row to the next of its group, in order of time."""
+
+    def __init__(self, groups: Indexes, times: Floats) -> None:
+        order = np.lexsort((times, groups))
+        within = groups[order[1:]] == groups[order[:-1]]
+        self.starts, self.ends = order[:-1][within], order[1:][within]
+        self.gaps = times[self.ends] - times[self.starts]
+        self.ties = int((self.gaps == 0).sum())
+        self._groups = groups
+
+    def __len__(self) -> int:
+        return len(self.gaps)
+
+    @cached_property
+    def beats(self) -> tuple[Indexes, Mask]:
+        """Rows that end a second gap, and whether it was as long as the one before."""
+        ends, gaps = self.ends[self.gaps > 0], self.gaps[self.gaps > 0]
+        follows = self._groups[ends[1:]] == self._groups[ends[:-1]]
+        alike = np.abs(np.diff(gaps)) <= 0.2 * np.maximum(gaps[1:], gaps[:-1])
+        return ends[1:][follows], alike[follows]
+
+    @property
+    def steadiness(self) -> float:
+        return _mean(self.beats[1])
+
+    @property
+    def stumbles(self) -> int:
+        return int((~self.beats[1]).sum())
+
+    def movement(self, values: Floats) -> float:
+        steps = np.abs(values[self.ends] - values[self.starts])
+        return _mean(steps[~np.isnan(steps)], np.nan)
+
+
+def mixed(series: Indexes, values: Indexes) -> Mask:
+    """The rows of series in which the field takes several values."""
+    first = np.zeros(series.max() + 1, np.int64)
+    first[series] = values
+    return np.bincount(series, first[series] != values)[series] > 0
+
+
+def separates(rows: Rows, values: Indexes, kind: Kind, *, is_named: bool, is_grid: bool) -> Verdict:
+    """`is_named` says that the rows already have a key that is known to be a sensor's."""
+    chosen = mixed(rows.series, values)
+    if not chosen.any():
+        return Verdict.NO
+    if kind is Kind.DEVICE:
+        return Verdict.YES
+    split = _Split(rows.where(chosen), values[chosen])
+    if not split.repeats:
+        return Verdict.NO
+    if split.coincide:
+        if kind is Kind.ORIGIN and split.are_copies:
+            return Verdict.NO
+        return Verdict(2 * (kind <= Kind.TEXT or split.is_grid(kind)))
+    if kind is Kind.ORIGIN and not rows.timed:
+        # Partitions are fetched in runs, so the order of arrival says little.
+        return Verdict(2 * (not split.is_torn))
+    if not split.alternate:
+        return Verdict.NO
+    if split.gains_cadence:
+        is_plain = kind <= Kind.TEXT or split.merged.steadiness < 0.5 or split.apart > 0.5
+        return Verdict(2 * (is_plain and (kind <= Kind.TEXT or not split.is_torn)))
+    if kind is Kind.STATE or (split.is_torn and not (kind <= Kind.ID and split.rotate)):
+        return Verdict.NO
+    has_one_clock = rows.timed and split.merged.steadiness > 0.8
+    if kind is Kind.WHOLE:
+        has_cadence = split.rotate or not (is_grid and (has_one_clock or not rows.timed))
+        return Verdict(2 * (split.apart > 0.5 and split.is_even and has_cadence))
+    if split.rotate:
+        return Verdict.YES
+    if split.apart and (
+        split.is_even or kind <= Kind.ID or (split.count > 2 and not has_one_clock)
+    ):
+        return Verdict.YES
+    if is_named:
+        return Verdict.NO
+    if kind <= Kind.ID:
+        return (
+            Verdict.UNSURE if has_one_clock and split.is_even else Verdict(2 * (not has_one_clock))
+        )
+    return Verdict(int(split.is_even and not has_one_clock and len(split.merged) >= 30))
+
+
+class _Split:
+    def __init__(self, rows: Rows, values: Indexes) -> None:
+        self._rows, self._values = rows, values
+        self._groups = groups = combined(rows.series, values)
+        self.merged, self._split = Walk(rows.series, rows.times), Walk(groups, rows.times)
+        self.count = len(np.unique(values))
+        # The rows outside the largest group of their series.
+        sizes = np.bincount(groups)
+        order = np.lexsort((groups, sizes[groups], rows.series))
+        largest = np.zeros(rows.series.max() + 1, np.int64)
+        largest[rows.series[order]] = groups[order]
+        self._minor = groups != largest[rows.series]
+        self._switches = int((values[self.merged.starts] != values[self.merged.ends]).sum())
+
+    @property
+    def repeats(self) -> bool:
+        walk, sources = self._split, self._rows.sources
+        again = (sources[walk.starts] != sources[walk.ends]) & (walk.gaps > 0)
+        return (
+            again.sum() >= max(2, 0.02 * len(self._values)) and again[self._minor[walk.ends]].any()
+        )
+
+    @property
+    def coincide(self) -> bool:
+        """Whether the values mostly come at the same moments as each other."""
+        walk = self._split
+        moments = self._minor.sum() - (self._minor[walk.ends] & (walk.gaps == 0)).sum()
+        return self._rows.timed and self.merged.ties - walk.ties >= max(2, 0.5 * moments)
+
+    @property
+    def are_copies(self) -> bool:
+        """Whether the rows of one moment agree, as when two gateways hear one sensor."""
+        walk, values = self.merged, self._rows.measurements[0]
+        is_same = values[walk.starts] == values[walk.ends]
+        return _mean(is_same[walk.gaps == 0]) > 0.9 > _mean(is_same[walk.gaps > 0])
+
+    def is_grid(self, kind: Kind) -> bool:
+        """Whether each value comes as often at every moment, as a measurement's would not."""
+        moments = np.unique(self._rows.times, return_inverse=True)[1]
+        cells = combined(self._groups, moments)
+        sizes, first = np.bincount(cells), np.unique(cells, return_index=True)[1]
+        follows = np.diff(self._groups[first]) == 0
+        is_even = _mean(np.diff(sizes)[follows] == 0) > 0.8
+        slots = combined(self._rows.series, moments)
+        fullest = np.zeros(self._rows.series.max() + 1)
+        np.maximum.at(fullest, self._rows.series[first], np.bincount(slots[first])[slots[first]])
+        has_few = self._groups.max() + 1 <= 1.5 * fullest.sum()
+        is_regular = has_few or (kind is Kind.WHOLE and self._split.steadiness > 0.8)
+        return is_even and is_regular and not (self.count > 4 and self.is_torn)
+
+    @property
+    def alternate(self) -> bool:
+        return self._switches >= max(4, 0.75 * self._minor.sum())
+
+    @property
+    def is_even(self) -> bool:
+        """No value is so common that the others are only blips."""
+        return self._switches >= 0.3 * len(self.merged)
+
+    @cached_property
+    def _keep_time(self) -> bool:
+        rows, alike = self._split.beats
+        return _mean(alike[self._minor[rows]]) >= 0.6
+
+    @property
+    def rotate(self) -> bool:
+        return self._keep_time and self._switches >= 0.8 * len(self.merged)
+
+    @property
+    def gains_cadence(self) -> bool:
+        before, after = self.merged.stumbles, self._split.stumbles
+        return self._rows.timed and self._keep_time and after <= min(0.6 * before, before - 3)
+
+    @cached_property
+    def _movements(self) -> list[tuple[float, float, float]]:
+        """Of each measurement that moves: merged, split, and between any two rows of a series."""
+        series = self._rows.series
+        shuffled = Walk(series, np.random.default_rng(0).random(len(series)))
+        walks = self.merged, self._split, shuffled
+        moves = [[walk.movement(each) for walk in walks] for each in self._rows.measurements]
+        return [(merged, split, any_two) for merged, split, any_two in moves if merged + split > 0]
+
+    @property
+    def apart(self) -> float:
+        """The share of measurements that leap between levels, and lie still once split."""
+        moves = self._movements
+        return _mean(np.array([split < 0.4 * m and m > 0.5 * two for m, split, two in moves]))
+
+    @property
+    def is_torn(self) -> bool:
+        """Whether the merged rows make smoother curves than the split ones."""
+        moves = self._movements
+        is_smooth = [split > 1.2 * merged and merged < 0.7 * two for merged, split, two in moves]
+        return len(self.merged) >= 12 and not self.apart and any(is_smooth)
+
+
+def _mean(values: np.ndarray, of_none: float = 0.0) -> float:
+    return float(values.mean()) if len(values) else of_none

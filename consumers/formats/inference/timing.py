@@ -1,0 +1,228 @@
+"""Which names hold times, and which of those is the time of the readings."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from oddwatch.consumers.formats.cells import NUMBER
+from oddwatch.consumers.formats.inference.sample import ENOUGH_ROWS, Member, Sample, words
+from oddwatch.consumers.formats.mapping import dates
+from oddwatch.consumers.formats.mapping.choices import Choice, Role
+from oddwatch.consumers.formats.mapping.names import HEADER, plain
+from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.times import parse_iso
+from oddwatch.consumers.formats.table import Ambiguous, Floats, quote
+
+# Names only break ties, and stand in for evidence while there are few rows.
+_TIMELY = re.compile(
+    r"time|stamp|date|epoch|zeit|datum|fecha|hora|tiempo|temps$|tijd|czas|时间|時刻|日時|время"
+    r"|(^| )(t|ts|at|dt|tm|utc|when|updated|seen|elapsed)( |$)"
+)
+_OF_THE_READING = re.compile(r"measur|observ|source|sampl|event|updated|mess(?!a)|acqui")
+_OF_THE_MESSAGE = re.compile(r"receiv|ingest|server|sent|publish|insert|process|export|queue|empf")
+_OTHER_TIME = re.compile(r"\d{8}T\d|/Date\(")
+_PLAUSIBLE = (1.4e9, 2.2e9)  # 2014 to 2039, for a number whose name says nothing
+_SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet
+_DAY_SECONDS = 86400
+_FEW = 5
+
+
+class _Found(NamedTuple):
+    member: Member
+    choice: Choice
+    seconds: Floats  # of each cell
+    is_usual: bool
+    advances: bool
+
+
+def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[str, Choice]:
+    """For those of the names that hold times. They rank after any that were chosen before."""
+    members = [sample.members[name] for name in names]
+    clocks = [member for member in members if _mostly(member, dates.CLOCK.fullmatch)]
+    clocks.sort(key=lambda member: rules.usual(member.name).role is not Role.TIME)
+    found: list[_Found] = []
+    doubts: list[Ambiguous] = []
+    for member in members:
+        try:
+            found += filter(None, [_as_time(sample, rules, member, clocks)])
+        except Ambiguous as doubt:
+            if rules.usual(member.name).role is Role.TIME:
+                raise
+            doubts += [doubt] * (member.distinct > 1 or _is_timely(member.name))
+    taken = {each.choice.clock for each in found}
+    found = sorted((each for each in found if each.member.name not in taken), key=_precedence)
+
+    choices = dict.fromkeys(filter(None, taken), Choice(Role.IGNORED, why="the time of day"))
+    earlier = [name for name in rules.mapping.named(Role.TIME) if name not in names]
+    rank = max((rules.mapping.choices[name].rank for name in earlier), default=-1)
+    best = own_times(sample, rules, earlier)
+    for member, choice, seconds, is_usual, advances in found:
+        is_new = np.isnan(best[member.rows])
+        follows = np.abs(best[member.rows] - seconds) < _DAY_SECONDS
+        is_timely = is_usual or bool(choice.day_format) or _is_timely(member.name)
+        is_timely &= is_usual or _is_recent(seconds)  # and not an uptime
+        is_likely = is_timely or (sample.is_file and not member.is_numeric)
+        tentative = len(member.rows) < ENOUGH_ROWS
+        if is_new.mean() < 0.5 and member.is_numeric and not (is_timely or follows.mean() > 0.5):
+            continue  # a large count
+        if is_new.mean() < 0.5 and is_usual and not _is_recent(seconds):
+            choices[member.name] = Choice(Role.IGNORED, why="not the time of day and date")
+        elif is_usual or advances or (is_new.any() and len(is_new) < 4 * _FEW and is_likely):
+            rank += 1
+            why = "" if is_new.any() else "another time comes first"
+            choices[member.name] = replace(choice, rank=rank, tentative=tentative, why=why)
+            best[member.rows[is_new]] = seconds[is_new]
+        elif is_timely or not member.is_numeric:
+            why = "a time that does not advance"
+            choices[member.name] = Choice(Role.IGNORED, why=why, tentative=True)
+    if doubts and np.isnan(best).all():
+        raise doubts[0]
+    holders = {name.rpartition(".")[0] for name in choices if "second" in name.casefold()}
+    for member in members:
+        parent, _, leaf = member.name.rpartition(".")
+        if parent in holders and "nano" in leaf.casefold():
+            choices[member.name] = Choice(Role.IGNORED, why="a fraction of the time")
+    return choices
+
+
+def own_times(sample: Sample, rules: Rules, names: list[str]) -> Floats:
+    """For each row, the first time that it holds under these names."""
+    times = np.full(len(sample), np.nan)
+    for name in reversed(names):
+        if member := sample.members.get(name):
+            seconds = rules.seconds(sample.table, member.column, rules.use(name).choice)
+            known = ~np.isnan(seconds)
+            times[member.rows[known]] = seconds[known]
+    return times
+
+
+def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member]) -> _Found | None:
+    usual = rules.usual(member.name)
+    is_usual, is_timely = usual.role is Role.TIME, _is_timely(member.name)
+    if not is_usual and (usual.role is Role.KEY or sample.is_declared(member)):
+        return None
+    if not is_usual and member.is_numeric and rules.is_asked_for(member.name):
+        return None
+    choice = Choice(Role.TIME, usual.rank if is_usual else 0, recent=not is_usual)
+    if member.is_numeric:
+        middle = np.nanquantile(member.numbers, 0.5, method="higher")
+        if is_usual or is_timely or middle > 1e11:
+            choice = replace(choice, day_format=_digits(sample, rules, member, is_usual))
+        if not (is_usual or choice.day_format) and middle < 1e9:
+            if not (sample.is_file and is_timely and _always_rises(member.numbers)):
+                return None
+            choice = replace(choice, recent=False)  # seconds since a run began
+    elif _mostly(member, dates.DATE.match):
+        some = _some(member)
+        if not rules.settings.time_format and 2 * sum(map(bool, map(parse_iso, some))) <= len(some):
+            choice = replace(choice, day_format=dates.find_day_format(member.texts))
+        if clocks and not any(":" in text for text in some):
+            choice = replace(choice, clock=clocks[0].name)
+        choice = replace(choice, recent=False)
+    elif member.is_moment:
+        choice = replace(choice, recent=False)
+    elif not (is_usual or rules.settings.time_format or _mostly(member, _OTHER_TIME.match)):
+        return None
+
+    seconds = rules.seconds(sample.table, member.column, choice)
+    known = seconds[~np.isnan(seconds)]
+    if not is_usual and 2 * len(known) < len(seconds):
+        return None
+    if member.is_numeric and not (is_usual or is_timely or choice.day_format):
+        others = [each for each in sample.members.values() if each is not member]
+        is_plausible = _PLAUSIBLE[0] < np.median(known) < _PLAUSIBLE[1]
+        if not is_plausible or not any(each.is_numeric for each in others):
+            return None
+    return _Found(member, choice, seconds, is_usual, _advances(known, is_timely, member.is_numeric))
+
+
+def _digits(sample: Sample, rules: Rules, member: Member, is_usual: bool) -> str | None:
+    settings = rules.settings
+    if settings.time_format or settings.time_unit != "auto":
+        return None
+    cells = [text for text in _some(member) if NUMBER.fullmatch(text)]
+    if not cells:
+        return None
+    if (
+        is_usual
+        and sample.is_grid
+        and all(_SERIAL_DAYS[0] < float(c) < _SERIAL_DAYS[1] for c in cells)
+    ):
+        raise Ambiguous(
+            f"Times such as {quote(cells[0])} look like a spreadsheet's day numbers. Format the "
+            'column as dates and save it again or, if they are seconds, set `time_unit` to "s".'
+        )
+    return dates.digits_format(cells)
+
+
+def _advances(seconds: Floats, is_timely: bool, is_numeric: bool) -> bool:
+    """A date of birth for each device comes round again and again. A clock's times do not."""
+    steps = np.sign(np.diff(seconds))
+    moves = steps[steps != 0]
+    if len(moves) < (1 if is_timely else 2):
+        return False
+    distinct = len(np.unique(seconds))
+    if 3 * distinct < len(moves):  # few times, often: several sensors' histories in turn, or not
+        return distinct > 2 * _FEW and abs(moves.mean()) > 0.8
+    is_likely = is_timely and (not is_numeric or len(moves) < 2 * _FEW)
+    return is_likely or abs(moves.mean()) > 0.3 or _drifts(seconds)
+
+
+def _drifts(seconds: Floats) -> bool:
+    """Whether it moves on in the long run, though clocks that disagree make it jump about."""
+    half = len(seconds) // 2
+    return half > _FEW and abs(np.sign(seconds[half : 2 * half] - seconds[:half]).mean()) > 0.8
+
+
+def _always_rises(values: Floats) -> bool:
+    """By even steps, as no temperature does."""
+    steps = np.diff(values)
+    rises = steps[steps > 0]
+    return (
+        len(rises) > 2 * _FEW and bool((steps >= 0).all()) and rises.min() > 0.9 * np.median(rises)
+    )
+
+
+def _is_recent(seconds: Floats) -> bool:
+    return bool((seconds > 1e9).mean() >= 0.5)
+
+
+def _precedence(found: _Found) -> tuple[object, ...]:
+    member, choice, seconds, is_usual, advances = found
+    name = plain(member.name)
+    known = np.unique(seconds[~np.isnan(seconds)])
+    is_count = member.is_numeric and not (is_usual or choice.day_format or _is_timely(member.name))
+    return (
+        member.name.startswith(HEADER),
+        not (advances or len(seconds) < _FEW),
+        is_count,
+        not _is_recent(seconds),
+        not is_usual,
+        choice.rank,
+        -round(np.log2(len(known) + 1)),
+        bool(_OF_THE_MESSAGE.search(name)) - bool(_OF_THE_READING.search(name)),
+        member.name.count("."),
+        not _is_timely(member.name),
+        -len(known),
+        known[-1] if len(known) else 0,  # a reading is taken before it is sent
+    )
+
+
+def _is_timely(name: str) -> bool:
+    parent, _, leaf = name.rpartition(".")
+    is_boxed = leaf in ("seconds", "$date", "long", "string")
+    return _TIMELY.search(" ".join(words(parent if parent and is_boxed else name))) is not None
+
+
+def _some(member: Member) -> list[str]:
+    return member.texts[:: len(member.rows) // 50 + 1]
+
+
+def _mostly(member: Member, matches: Callable[[str], object]) -> bool:
+    if not member.is_text:
+        return False
+    some = _some(member)
+    return 2 * sum(bool(matches(text[:100])) for text in some) > len(some)

@@ -1,0 +1,28 @@
+"""LoRaWAN uplinks. Each network server spells them its own way, with the same things inside."""
+
+import re
+from collections.abc import Collection
+
+from oddwatch.consumers.formats.mapping.names import plain
+
+_MARKS = re.compile(r"deveui|devaddr|fcnt(up)?|fport|sp(reading)?fact(or)?|sf|dr|datarate|eui")
+_DECODED = re.compile(r"(.*\.)?(object|objectjson|decoded|decodedpayload|payloadfields)\..+")
+_RADIO = re.compile(
+    rf"{_MARKS.pattern}|fcntd(ow)?n|(lrr)?(rssi|snr|esp)|lsnr|freq(uency)?|bandwidth|bw|channel"
+    r"|chan|port|adr(bit)?|ack(bit)?|confirmed|toa|airtime|cod(e|ing)rate|rfch(ain)?|txpower|tmst"
+    r"|mtype|devlrrcnt|lrrl(at|on)|late|offline"
+)
+
+
+def radio_names(names: Collection[str]) -> set[str]:
+    """Those that describe the transmission, if these are the names of an uplink."""
+    leaves = {name: plain(name).rpartition(".")[2] for name in names}
+    if len({leaf for leaf in leaves.values() if _MARKS.fullmatch(leaf)}) < 2:
+        return set()
+    if decoded := {name for name in names if _DECODED.fullmatch(plain(name))}:
+        return set(names) - decoded
+    return {name for name, leaf in leaves.items() if _RADIO.fullmatch(leaf)}
+
+
+def is_device(name: str) -> bool:
+    return plain(name).rpartition(".")[2] in ("deveui", "eui")

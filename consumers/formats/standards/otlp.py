@@ -1,0 +1,130 @@
+"""OpenTelemetry's metrics (OTLP), as JSON or as Protobuf."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from oddwatch.consumers.formats.cells import number
+from oddwatch.consumers.formats.standards.context import Context, Object, Rows
+from oddwatch.consumers.formats.standards.points import Tags
+from oddwatch.consumers.formats.table import Unreadable
+
+MARKS = ("resourceMetrics",)
+FIRST_BYTES = b"\n"
+
+# These describe the software. In a key, they would rename it at each upgrade.
+_DESCRIPTIVE = re.compile(r"telemetry\.|os\.|process\.(?!pid$)|.*\.version$|host\.(arch|ip|mac)$")
+_SPREADS = ("histogram", "exponentialHistogram", "summary")
+_NO_VALUE = 1  # a point's flag
+_NOTICE = Unreadable("notice", "It holds no points with values.")
+
+Point = tuple[Tags, int, str, float]  # its attributes, its time in ns, a field and a value
+
+
+class Export(NamedTuple):
+    resources: list[tuple[Tags, list[Point]]]
+
+
+def read(value: Object, context: Context) -> Rows | Unreadable:
+    try:
+        resources = [
+            (_json_tags(each.get("resource", {})), list(_json_points(each)))
+            for each in value["resourceMetrics"]
+        ]
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        return Unreadable("malformed", "The record has `resourceMetrics`, but is not OTLP.")
+    return rows(Export(resources), context)
+
+
+def rows(export: Export, context: Context) -> Rows | Unreadable:
+    """The key is the service and all attributes, as in `pumps,host.name=a,sensor=p7`."""
+    made, points = [], context.points
+    for attributes, own in export.resources:
+        service, shared = _resource(attributes)
+        moments: dict[tuple[Tags, int], Object] = {}
+        for tags, time, name, value in own:
+            moments.setdefault((tags, time), {})[name] = value
+        for (tags, time), fields in moments.items():
+            made.append(points.row(points.identity(service, shared + tags), fields, time or None))
+    return Rows(made) if made else _NOTICE
+
+
+def parse(data: bytes) -> Export | None:
+    """None if these bytes are something else."""
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+
+    try:
+        resources = MetricsData.FromString(data).resource_metrics
+    except DecodeError:
+        return None
+    if not any(each.scope_metrics for each in resources):
+        return None
+    return Export([(_tags(each.resource), list(_points(each))) for each in resources])
+
+
+@lru_cache(1 << 12)
+def _resource(attributes: Tags) -> tuple[str, Tags]:
+    kept = {name: value for name, value in attributes if not _DESCRIPTIVE.match(name)}
+    return kept.pop("service.name", "otlp"), tuple(kept.items())
+
+
+def _points(resource: Any) -> Iterator[Point]:
+    for metric in (metric for scope in resource.scope_metrics for metric in scope.metrics):
+        kind, name = metric.WhichOneof("data"), metric.name
+        for point in getattr(metric, kind).data_points if kind else ():
+            if point.flags & _NO_VALUE:
+                continue
+            tags, time = _tags(point), point.time_unix_nano
+            if kind not in ("gauge", "sum"):
+                yield tags, time, f"{name}.count", float(point.count)
+                yield tags, time, f"{name}.sum", point.sum
+            elif which := point.WhichOneof("value"):
+                yield tags, time, name, float(getattr(point, which))
+
+
+def _tags(holder: Any) -> Tags:
+    return tuple(
+        [(each.key, each.value.string_value or _text(each.value)) for each in holder.attributes]
+    )
+
+
+def _text(value: Any) -> str:
+    which = value.WhichOneof("value")
+    if which == "array_value":
+        return ",".join(map(_text, value.array_value.values))
+    return (
+        str(getattr(value, which)) if which and which not in ("kvlist_value", "bytes_value") else ""
+    )
+
+
+def _json_points(resource: Object) -> Iterable[Point]:
+    for metric in (
+        m for scope in resource.get("scopeMetrics", ()) for m in scope.get("metrics", ())
+    ):
+        name = str(metric["name"])
+        kind = next(filter(metric.__contains__, ("gauge", "sum", *_SPREADS)), None)
+        for point in metric[kind].get("dataPoints", ()) if kind else ():
+            if point.get("flags", 0) & _NO_VALUE:
+                continue
+            tags, time = _json_tags(point), int(point.get("timeUnixNano", 0))
+            if kind in _SPREADS:
+                yield tags, time, f"{name}.count", number(point.get("count", 0))
+                yield tags, time, f"{name}.sum", number(point.get("sum", 0))
+            else:
+                yield tags, time, name, number(point.get("asDouble", point.get("asInt")))
+
+
+def _json_tags(holder: Object) -> Tags:
+    attributes = holder.get("attributes", ())
+    return tuple([(str(each["key"]), _json_text(each.get("value", {}))) for each in attributes])
+
+
+def _json_text(value: Object) -> str:
+    for kind, cell in value.items():
+        if kind == "arrayValue":
+            return ",".join(map(_json_text, cell.get("values", ())))
+        if kind not in ("kvlistValue", "bytesValue"):
+            return str(float(cell) if kind == "doubleValue" else cell)
+    return ""
