@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.settings import DetectionSettings
-from oddwatch.report.history import History
+from oddwatch.report.history import History, milliseconds
 from oddwatch.report.traces import Points
 
 
@@ -19,7 +19,8 @@ class Key:
     numbered: bool = False  # its times are row numbers
     model: bytes = b""  # as MessagePack, which is far smaller than its objects
     traces: dict[str, Points] = field(default_factory=dict)  # of each field, from a replay
-    evidence: list[msgspec.Raw] = field(default_factory=list)  # from a deployment, as JSON
+    # From a deployment: as JSON, by incident and field.
+    evidence: dict[tuple[str, str], msgspec.Raw] = field(default_factory=dict)
     mutes: list[dict[str, Any]] = field(default_factory=list)  # as `oddwatch mute` lists them
 
 
@@ -31,6 +32,17 @@ class Contents:
     history: History
     readings: int | None = None  # a deployment keeps no count
     span: tuple[float, float] | None = None  # epoch seconds, where one was asked for
+
+
+def take_open_incidents(
+    detector: Detector, name: str, key: Key, history: History, now: float
+) -> None:
+    """The model knows their peaks, and also those whose `open` event the report has not seen."""
+    standing = detector.inspect(name, brief=True)
+    for event in standing["open_incidents"]:
+        history.note(event, key.name)
+    last = milliseconds(standing["time"])
+    history.extend(key.name, last, round(1000 * now), detector.open_incidents(name))
 
 
 def model_of(detector: Detector, key: str) -> bytes:

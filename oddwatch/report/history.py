@@ -62,7 +62,9 @@ def milliseconds(iso: str) -> int:
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, until: float = math.inf) -> None:
+        """Incidents that open at `until`, in epoch seconds, or later are left out."""
+        self._until = until
         self.kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)  # of each key
         self.merged_into: dict[str, str] = {}  # so that an absorbed episode's address still opens
         self.episodes_left_out = 0
@@ -79,8 +81,11 @@ class History:
             return
         opened = self._open[key]
         if event["id"] not in opened:
-            self.kinds[key][event["kind"]] += 1
-            opened[event["id"]] = _opening(event, key)
+            incident = _opening(event, key)
+            if incident.start >= 1000 * self._until:
+                return
+            opened[incident.id] = incident
+            self.kinds[key][incident.kind] += 1
         if event["status"] == "closed":
             self._closed.append(_closing(opened.pop(event["id"]), event))
             if len(self._closed) > 2 * MAX_LISTED:
@@ -89,13 +94,19 @@ class History:
     def still_open(self, key: str) -> list[Incident]:
         return list(self._open[key].values())
 
-    def extend(self, key: str, now: int, peaks: Iterable[tuple[Any, str, float, float]]) -> None:
-        """Bring a key's open incidents up to `now`, with `Detector.open_incidents` as `peaks`."""
+    def extend(
+        self, key: str, last: int, now: int, peaks: Iterable[tuple[Any, str, float, float]]
+    ) -> None:
+        """Bring a key's open incidents up to its `last` reading, and its silence up to `now`.
+
+        `peaks` are as `Detector.open_incidents` gives them.
+        """
         scores = {(field, kind): score for field, kind, _, score in peaks}
         for incident in self.still_open(key):
             field = None if incident.joint else next(iter(incident.fields), None)
             incident.score = round(max(incident.score, scores.get((field, incident.kind), 0)), 2)
-            incident.end = max(incident.end, now)
+            is_dead = incident.kind == "silent" and not incident.fields
+            incident.end = max(incident.end, now if is_dead else last)
             incident.weight = weight(incident.score, incident.end - incident.start)
 
     def note_episode(self, event: Event) -> None:

@@ -128,7 +128,7 @@ def _details(key: Key) -> dict[str, Any]:
     for series in details["series"]:
         if points := key.traces.get(series["field"]):
             series["points"] = _packed(points, joint=len(key.traces) > 1)
-    return details | {"evidence": key.evidence, "mutes": key.mutes}
+    return details | {"evidence": list(key.evidence.values()), "mutes": key.mutes}
 
 
 def _packed(points: Points, *, joint: bool) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from oddwatch.operators.detector import Detector, Results
 from oddwatch.operators.readings import Readings
 from oddwatch.operators.settings import DetectionSettings
-from oddwatch.report.contents import Contents, Key, model_of
+from oddwatch.report.contents import Contents, Key, model_of, take_open_incidents
 from oddwatch.report.history import History, Incident
 from oddwatch.report.traces import Points, Traces
 
@@ -77,8 +77,8 @@ class Record:
                 )
                 if (key, given) in self._numbers
             }
-            clock = round(1000 * sorted(feed.recent)[len(feed.recent) // 2])
-            self.history.extend(key.name, clock, detector.open_incidents(name))
+            clock = sorted(feed.recent)[len(feed.recent) // 2]
+            take_open_incidents(detector, name, key, self.history, clock)
 
     def finish(self, sources: list[str], settings: DetectionSettings) -> Contents:
         for detector in list(self._feeds):

@@ -104,13 +104,18 @@ class Overview {
       this.body = element("div", {});
       this.results.append(element("section", {}, heading(this.tally, controls), this.body));
     }
+    const strays = ofEpisodes ? report.incidents.filter(({ episode }) => !episode).length : 0;
     const nothing = all ? "Nothing matches these filters." : "Nothing went wrong.";
     this.body.replaceChildren(
       found.length ? this.lanes(found.filter(({ clock }) => clock === this.clock), span) : "",
       found.length
         ? entries(sorted, ofEpisodes ? episodeEntry : incidentEntry, { name: "listed" })
         : element("p", {}, `${nothing} `, link(all ? {} : { key: report.keys[0]?.name },
-          all ? "Clear them." : report.keys.length ? "See the readings." : "")),
+          all ? "Clear them." : report.keys.length ? "See the keys." : "")),
+      strays
+        ? element("p", { className: "note quiet" }, "In no episode that is listed here:",
+          link({ show: "incidents" }, counted(strays, "incident")))
+        : "",
     );
   }
 

@@ -101,7 +101,9 @@ class Sheet {
   }
 
   timeline(series) {
-    if (series.points.length) return timeline(series, this.charts, () => this.span, this.zoom);
+    if (series.points.length || series.ahead.length) {
+      return timeline(series, this.charts, () => this.span, this.zoom);
+    }
     return quiet("Readings are kept only around incidents, and this field has none.", "p");
   }
 }
@@ -123,7 +125,7 @@ function muteNotes(details) {
 }
 
 function keySpan(key, allSeries) {
-  const ends = key.span ?? covering(allSeries.flatMap(({ points }) => points));
+  const ends = key.span ?? covering(allSeries.flatMap(({ points, ahead }) => [...points, ...ahead.slice(0, 1)]));
   const incidentEnds = key.incidents.filter(({ open }) => open).map(({ end }) => end);
   const all = [...ends, ...incidentEnds].filter(Number.isFinite);
   return all.length ? [least(all), most(all)] : covering(key.incidents);
@@ -156,9 +158,12 @@ async function keyView(report, key) {
   sheet.parts = [
     heading(element("h2", {}, key.name), quiet(facts)),
     ...muteNotes(details),
-    sheet.toolbar(allSeries.filter(({ points }) => points.length)),
+    sheet.toolbar(allSeries.filter(({ points, ahead }) => points.length || ahead.length)),
     others.length > 0 && element("section", {}, listed(others, true)),
     ...(details ? sections : [noRoom(report)]),
+    details && !details.key && quiet(
+      "This report does not hold the key's model. If the key is still known, " +
+      "`oddwatch report --match` with its name will draw it.", "p"),
     details?.together?.regimes.length > 0 && togetherSection(details.together, sheet.charts),
   ];
   return sheet;

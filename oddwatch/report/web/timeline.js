@@ -100,7 +100,7 @@ function timelineShapes(series, marked, span, range) {
     line: { color: colour(name), width: 1, dash: text ? "dash" : "dot" },
     label: { text: text ?? "", textposition: "start", font: { color: colour(name) } },
   });
-  const readyAt = points.find((point) => point.low !== null)?.start ?? points.at(-1).end;
+  const readyAt = points.find((point) => point.low !== null)?.start ?? points.at(-1)?.end;
   return [
     series.scored && readyAt > span[0] && points[0].start < span[1] &&
       shade(points[0].start, readyAt, "veil", 1, "warm-up"),
