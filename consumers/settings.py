@@ -133,7 +133,7 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def own_topics(self) -> list[str]:
-        roles = ("anomalies", "densities", "dead-letters", "routed", "state")
+        roles = ("anomalies", "evidence", "densities", "dead-letters", "routed", "state")
         return [self.topic(role) for role in (*roles, "episodes", "gather-log", "gather-state")]
 
     def http_address(self) -> tuple[str, int]:

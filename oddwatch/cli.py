@@ -18,6 +18,7 @@ COMMANDS = (
     "produce",
     "tail",
     "notify",
+    "report",
     "inspect",
     "mute",
     "unmute",

@@ -17,6 +17,7 @@ from oddwatch.consumers.kafka.cluster import Cluster, is_denied
 # Each of these but DescribeConfigs implies Describe.
 _OURS = {
     "anomalies": ("Write", "DescribeConfigs"),
+    "evidence": ("Write", "DescribeConfigs"),
     "densities": ("Write", "DescribeConfigs"),
     "dead-letters": ("Write", "DescribeConfigs"),
     "state": ("Read", "Write", "DescribeConfigs"),

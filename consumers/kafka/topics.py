@@ -37,6 +37,7 @@ def _compacted(tombstone_seconds: int) -> dict[str, str]:
 
 _CONFIGS: dict[str, dict[str, str]] = {
     "anomalies": {},
+    "evidence": {},
     "dead-letters": {},
     "densities": _compacted(tombstone_seconds=3600),
     "state": _compacted(TOMBSTONE_SECONDS),

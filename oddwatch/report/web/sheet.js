@@ -236,7 +236,7 @@ function incidentView(report, incident) {
     { className: "note quiet" },
     `Incident ${incident.id}`,
     episode && element("span", {}, "in the episode ", link(episode.to, episode.title)),
-    link({ key }, `All of ${key}`),
+    element("span", {}, "· ", link({ key }, `all of ${key}`)),
   );
   const title = `${[key, fields.join(", ")].filter(Boolean).join(" ")}: ${reasonOf(incident)}`;
   return closeView(report, title, [incident], [incident], [summaryLine(incident, facts), related], []);

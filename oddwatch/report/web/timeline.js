@@ -150,7 +150,7 @@ function timeline(series, charts, currentSpan, zoom) {
     const range = valueRange(inside, series.limits.map(({ value }) => value));
     const alarm = series.alarm_score ?? 1;
     const highest = Math.max(most(inside.map(({ score }) => score ?? 0)), alarm);
-    const ticks = scoreHeight(highest) > 1.35 * scoreHeight(alarm) ? [alarm, highest] : [alarm];
+    const ticks = scoreHeight(highest) > 1.7 * scoreHeight(alarm) ? [alarm, highest] : [alarm];
     const axis = { gridcolor: colour("grid"), zeroline: false, fixedrange: true };
     marks.replaceChildren(...incidentLinks(series, marked, span, range));
     await plot(box, [...readingTraces(points, clock), ...forecastTraces(series.ahead, clock)], {
@@ -163,7 +163,7 @@ function timeline(series, charts, currentSpan, zoom) {
         ...axis, visible: series.scored, domain: [0, SCORE_PANE],
         range: [0, 1.1 * scoreHeight(Math.max(highest, 1.5 * alarm))],
         tickvals: ticks.map(scoreHeight),
-        ticktext: ticks.map((score) => (score < 1e4 ? score.toFixed(1) : score.toExponential(0))),
+        ticktext: ticks.map((score) => (score < 1e5 ? score.toFixed(1) : score.toExponential(0))),
       },
     });
     listenForZoom(box, clock, zoom);
