@@ -4,12 +4,19 @@ BIN := .venv/bin
 # The sources as a wheel lays them out, for the checkers that read imports without running them.
 INSTALLED := .cache/installed
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+# Between them, these use every dependency.
+QUICK_TESTS := tests/consumers/records tests/consumers/formats/test_decoder.py \
+	tests/consumers/formats/test_registry.py tests/consumers/formats/test_fuzz.py \
+	tests/consumers/detect/test_recovery.py tests/oddwatch/test_commands.py \
+	tests/oddwatch/files/test_reader.py \
+	tests/consumers/test_worker.py::test_history_gives_the_events_of_replay_and_bad_records_dead_letters
 
-.PHONY: help demo test lint kafka bench peers dashboards
+.PHONY: help demo test test-lowest lint kafka bench peers dashboards
 
 help:
 	@echo "make demo   watch a simulated plant; needs only Python 3.11+"
 	@echo "make test   run every test, on a real broker where one is needed"
+	@echo "make test-lowest  run a quick set on the oldest dependencies that we claim"
 	@echo "make lint   linter, formatter check, type checker, import rules"
 	@echo "make kafka  run a throwaway broker on 127.0.0.1:$(PORT); PORT= moves it"
 	@echo "make bench  run the benchmarks; make peers only installs what they compare with"
@@ -20,6 +27,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+test-lowest: .cache/lowest/installed
+	NUMBA_CACHE_DIR=.cache/lowest/kernels .cache/lowest/bin/python -m pytest $(QUICK_TESTS) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -63,6 +73,15 @@ $(BIN)/pip:
 	@echo "Installing oddwatch and its development tools into .venv ..." >&2
 	@$(INSTALL) '.[dev]' >&2
 	@touch $@ .venv/installed
+
+.cache/lowest/installed: pyproject.toml
+	@echo "Installing the oldest dependencies into .cache/lowest ..." >&2
+	@$(PYTHON) -m venv --clear .cache/lowest
+	@$(PYTHON) tests/lowest.py > .cache/lowest/constraints.txt
+	@.cache/lowest/bin/python -m pip install --quiet --disable-pip-version-check \
+		--constraint .cache/lowest/constraints.txt --editable . \
+		hypothesis pandas psutil pytest testcontainers trustme >&2
+	@touch $@
 
 .cache/peers/installed: benchmarks/speed/peers/requirements.txt benchmarks/speed/peers/pom.xml
 	@echo "Installing the peers into .cache/peers ..." >&2

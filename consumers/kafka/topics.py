@@ -74,6 +74,7 @@ def prepare(cluster: Cluster) -> Layout:
     if missing := rights.missing_on_topics(cluster):
         # An administrator is then asked for all at once.
         rights.require(missing + (rights.missing_on_groups(cluster) or []))
+    cluster.inputs()  # so that brokers that are too old are refused before anything is made
     topics = _create_missing(cluster)
     rights.require(rights.missing_on_topics(cluster))  # now of the new topics too
     return check(cluster, topics)
