@@ -80,7 +80,7 @@ def show_topic(
         _verdict(len(read), len(decoded.rejects)),
         f"{name}: {len(read):,} of the latest {counted(len(messages), 'record')} would be read.",
     )
-    _summarise(decoded.readings.keys, decoded.readings.field_names, checklist)
+    _summarise(decoded.readings.keys, _fields(decoded.readings), checklist)
     topic = decoder.topic(name)
     checklist.detail(("As stored: " if is_stored else "") + account.key_and_time(topic.rules))
     _show_left_out(
@@ -97,7 +97,7 @@ def show_topic(
         checklist.detail(_quote(messages[examples[code].index]))
         others = f" (and {count - 1:,} more)" if count > 1 else ""
         checklist.detail(f"  -> rejected{others}: {examples[code].reason}")
-    for text in decoder.advice(name, decoded.readings.field_names):
+    for text in decoder.advice(name, _fields(decoded.readings)):
         checklist.add("note", f"{name}: {text}")
 
 
@@ -161,11 +161,13 @@ def _show_rows(decoded: Decoded, index: int, checklist: Checklist) -> None:
         checklist.detail(f"  -> and {len(rows) - _ITEMS_SHOWN:,} more")
 
 
+def _fields(readings: Readings) -> list[str]:
+    return readings.field_names + readings.state_names()
+
+
 def _row(readings: Readings, row: int) -> str:
-    cells = slice(readings.starts[row], readings.starts[row + 1])
-    names = [readings.field_names[field] for field in readings.fields[cells]]
-    pairs = zip(names, readings.values[cells].tolist(), strict=True)
-    values = _listed([f"{name} = {value:.12g}" for name, value in pairs])
+    cells = readings.row(row).items()
+    values = _listed([f"{name} = {v if isinstance(v, str) else f'{v:.12g}'}" for name, v in cells])
     moment = _EPOCH + timedelta(seconds=float(readings.times[row]))
     when = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return f"key {readings.keys[row]}, time {when}: {values}"

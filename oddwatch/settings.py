@@ -20,6 +20,7 @@ from oddwatch.consumers.notify.settings import NotifySettings
 from oddwatch.consumers.settings import SECRET_PROPERTY, WorkerSettings
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.operators.spelling import LISTS, bare, check_names, kinds_of
+from oddwatch.operators.states import conditions
 
 PREFIX = "ODDWATCH_"
 MAX_FILE_BYTES = 16 << 20
@@ -83,7 +84,16 @@ def settle(given: Iterable[Given]) -> Settings:
         elif isinstance(_KINDS[name], LISTS) and isinstance(value, str):
             value = [value]
         values[name], origins[name] = value, where
-    return Settings(*(_build(group, values, origins) for group in GROUPS))
+    return _with_conditions(Settings(*(_build(group, values, origins) for group in GROUPS)))
+
+
+def _with_conditions(settings: Settings) -> Settings:
+    """A field that `active_when` compares with text is a state, or its texts would be dropped."""
+    given = (each.active_when for each in settings.detection.overrides if each.active_when)
+    compared = (each for text in given for each in conditions.parse(text).comparisons)
+    states = [*settings.reading.states, *(c.field for c in compared if isinstance(c.value, str))]
+    reading = msgspec.structs.replace(settings.reading, states=tuple(dict.fromkeys(states)))
+    return settings._replace(reading=reading)
 
 
 def read_text(file: Path, blame: str) -> str:

@@ -45,6 +45,16 @@ class Readings:
             None if self.texts is None else list(map(self.texts.__getitem__, chosen)),
         )
 
+    def state_names(self) -> list[str]:
+        return sorted({field for texts in set(self.texts or ()) for field, _ in texts})
+
+    def row(self, row: int) -> dict[str, float | str]:
+        """Its numbers and its states, by field."""
+        cells = slice(self.starts[row], self.starts[row + 1])
+        names = [self.field_names[code] for code in self.fields[cells].tolist()]
+        numbers = zip(names, self.values[cells].tolist(), strict=True)
+        return dict([*numbers, *(self.texts[row] if self.texts else ())])
+
     def cells_of(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """The places of these rows' readings."""
         return self._gather(rows)[1]

@@ -42,9 +42,7 @@ class Rows(NamedTuple):
     def as_json(self, row: int) -> bytes:
         """The original bytes stayed with route, so a dead letter holds the row as read."""
         readings = self.readings
-        cells = slice(readings.starts[row], readings.starts[row + 1])
-        names = [readings.field_names[code] for code in readings.fields[cells].tolist()]
-        values = dict(zip(names, readings.values[cells].tolist(), strict=True))
+        values = readings.row(row)
         return msgspec.json.encode(
             {"key": readings.keys[row], "time": float(readings.times[row]), "values": values}
         )

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import Meta, Struct, structs
 
 ORIGIN_KEY = "@key"
+USUAL_STATES = ("state", "status", "mode")
 
 Name = Annotated[str, Meta(min_length=1)]
 TimeUnit = Literal["auto", "s", "ms", "us", "ns"]
@@ -92,6 +93,10 @@ class ReadingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     ignore: Annotated[
         tuple[Name, ...], Meta(description="Fields not to watch; `*` matches any text.")
     ] = ()
+    states: Annotated[
+        tuple[Name, ...],
+        Meta(description="Text fields to watch as [states](steering.md#states), at any depth."),
+    ] = USUAL_STATES
     metric: Annotated[
         Name | None,
         Meta(

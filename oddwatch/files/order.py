@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from oddwatch.consumers.formats.table import Indexes
-from oddwatch.operators.readings import Readings
+from oddwatch.operators.readings import Readings, Texts
 
 _SAMPLE_ROWS = 20_000
+_Words = tuple[int, int, list[str], list[str], list[Texts] | None]
 
 
 class Batch(NamedTuple):
@@ -46,12 +47,14 @@ def backwards(batches: Iterator[Batch]) -> Iterator[Batch]:
             rows = np.lexsort((readings.times, -sources))
             turned = readings.take(rows)
             places.append(spool.tell())
-            texts = msgspec.msgpack.encode((size, first, turned.keys, turned.field_names))
+            words = size, first, turned.keys, turned.field_names, turned.texts
             numbers = sources[rows], turned.times, turned.starts, turned.fields, turned.values
-            for array in (np.frombuffer(texts, np.uint8), *numbers):
+            for array in (np.frombuffer(msgspec.msgpack.encode(words), np.uint8), *numbers):
                 np.save(spool, array, allow_pickle=False)
         for place in reversed(places):
             spool.seek(place)
             packed, sources, times, starts, fields, values = (np.load(spool) for _ in range(6))
-            size, first, keys, names = msgspec.msgpack.decode(packed.data)
-            yield Batch(size, Readings(keys, times, starts, names, fields, values), sources, first)
+            size, first, keys, names, texts = msgspec.msgpack.decode(packed.data, type=_Words)
+            yield Batch(
+                size, Readings(keys, times, starts, names, fields, values, texts), sources, first
+            )

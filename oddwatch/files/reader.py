@@ -124,6 +124,7 @@ class FileReader:
                 self.skipped.update(skip.code for skip in skips)
                 self.readings += len(readings.values)
                 self.fields.update(dict.fromkeys(readings.field_names))
+                self.fields.update(dict.fromkeys(readings.state_names()))
                 size = int(table.sources[-1]) + 1
                 self.rows += size
                 if self.on_progress:

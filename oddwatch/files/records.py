@@ -20,10 +20,13 @@ def encode_records(readings: Readings, rules: Rules) -> Iterator[tuple[str, byte
     names = map(readings.field_names.__getitem__, readings.fields.tolist())
     cells = zip(names, readings.values.tolist(), strict=True)
     counts = np.diff(readings.starts).tolist()
-    for key, time, count in zip(readings.keys, _iso(readings.times), counts, strict=True):
+    states = readings.texts or [()] * len(counts)
+    rows = zip(readings.keys, _iso(readings.times), counts, states, strict=True)
+    for key, time, count, texts in rows:
         kafka_key, members = identify(key)
         record: dict[str, Any] = {**members, time_name: time}
         record.update(islice(cells, count))
+        record.update(texts)
         yield kafka_key, _encode(record)
 
 

@@ -92,6 +92,8 @@ def left_out(names: Names, sample: Sample) -> dict[str, list[str]]:
             or name in names.mapping.opened
         ):
             continue
+        is_label = use.label and (has_value or use.label is Label.ALWAYS)
+        is_state = names.is_state(name) and str in member.column.types
         if use.role in covered:
             why = f"another {use.role.value} comes first" * bool(
                 covered[use.role][member.rows].all()
@@ -104,7 +106,7 @@ def left_out(names: Names, sample: Sample) -> dict[str, list[str]]:
             )
         elif use.role is Role.QUALITY:
             why = "a quality flag; what it marks as bad is missing"
-        elif use.role is Role.PART or (use.label and (has_value or use.label is Label.ALWAYS)):
+        elif use.role is Role.PART or is_label or is_state:
             why = ""
         elif use.role is Role.IGNORED:
             why = use.choice.why or ("a header" if name.startswith(HEADER) else "by the settings")

@@ -29,13 +29,13 @@ from oddwatch.consumers.formats.mapping.keys import texts_under
 from oddwatch.consumers.formats.mapping.named_values import metrics_of, value_labels
 from oddwatch.consumers.formats.mapping.names import HEADER, LIST, SERIES, Label, is_lasting
 from oddwatch.consumers.formats.mapping.rules import Rules
-from oddwatch.consumers.formats.settings import ORIGIN_KEY
+from oddwatch.consumers.formats.settings import ORIGIN_KEY, USUAL_STATES
 from oddwatch.consumers.formats.table import Floats, Indexes
 
 EVER_NEW = "new in every message"
 LATER = "first seen after the key was chosen"
 
-_STATES = {"state", "status", "mode"}
+_STATES = set(USUAL_STATES)
 _NOT_NAMES = _STATES | {"unit", "units", "uom", "version", "firmware", "fw", "message", "msg"}
 _CALENDAR = {"year", "month", "week", "weekday", "day", "dow", "hour", "minute", "second", "ms"}
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-|[0-9a-f]{24}|[0-7][0-9A-Z]{25}$", re.I)
@@ -225,7 +225,7 @@ class Identity:
         if usual.role in NAMING or metadata.is_id_like(name):
             return Kind.ID
         if not member.is_numeric:
-            return Kind.STATE if last in _STATES else Kind.TEXT
+            return Kind.STATE if last in _STATES or rules.is_state(name) else Kind.TEXT
         if last in _CALENDAR or member.distinct > 0.98 * len(member.rows) > 3:
             return None
         return Kind.STATE if np.nanmax(np.abs(member.numbers)) <= 1 else Kind.WHOLE

@@ -49,7 +49,10 @@ class KeyWatch:
         if self._sampled == _SAMPLE_ROWS:
             return
         for row in range(min(_SAMPLE_ROWS - self._sampled, len(readings))):
-            field = readings.field_names[readings.fields[readings.starts[row]]]
+            if readings.texts and readings.starts[row] == readings.starts[row + 1]:
+                field = readings.texts[row][0][0]
+            else:
+                field = readings.field_names[readings.fields[readings.starts[row]]]
             time = readings.times[row] if timed else self._sampled
             self._sample.add((readings.keys[row], time, field))
             self._sampled += 1

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
-from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings
+from oddwatch.consumers.formats.settings import ORIGIN_KEY, USUAL_STATES, ReadingSettings
 
 KEY_NAMES = ("sensor", "sensor_id", "device", "device_id", "key", "id")
 TIME_NAMES = ("time", "timestamp", "ts", "datetime")
@@ -75,6 +75,10 @@ class Names:
         self._watched = _matcher([*settings.fields, *map(self._inner, settings.fields)])
         inner = [name for name in map(self._inner, settings.ignore) if name != "*"]
         self._ignored = _matcher([*settings.ignore, *inner])
+        self._states = _matcher(
+            [*settings.states, *(f"*.{name}" for name in settings.states)], children=False
+        )
+        self.is_state = lru_cache(maxsize=1 << 14)(self._is_state)
         self.use = lru_cache(maxsize=1 << 14)(self._use)
 
     def usual(self, name: str) -> Choice:
@@ -133,6 +137,15 @@ class Names:
             if not any(map(_matcher([name, self._inner(name)]).fullmatch, fields))
         ]
 
+    def _is_state(self, name: str) -> bool:
+        """Whether its texts are states. One that is named on purpose need not be in `fields`."""
+        if not self._states.fullmatch(name.strip()) or name.startswith("@"):
+            return False
+        role, is_named = self.use(name).role, self.settings.states != USUAL_STATES
+        return role is Role.FIELD or (
+            role is Role.IGNORED and is_named and not self.is_ignored(name)
+        )
+
     def _inner(self, path: str) -> str:
         """Envelopes are taken off, but a path may still begin with theirs."""
         wrappers = "|".join(("payload", "after", "fields", re.escape(self.settings.batch or ".")))
@@ -183,8 +196,9 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]|^@(?=time)", "", name).casefold()
 
 
-def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
+def _matcher(patterns: Sequence[str], *, children: bool = True) -> re.Pattern[str]:
     """Only `*` is special, since names hold brackets: `flow [l/s]`. A path covers its children."""
     choices = (".*".join(map(re.escape, pattern.strip().split("*"))) for pattern in patterns)
     any_choice = "|".join(choices) or "(?!)"
-    return re.compile(rf"(?:{any_choice})(?:[.{METRIC_MARK}].*)?", re.IGNORECASE | re.DOTALL)
+    ending = rf"(?:[.{METRIC_MARK}].*)?" * children
+    return re.compile(rf"(?:{any_choice}){ending}", re.IGNORECASE | re.DOTALL)

@@ -12,6 +12,7 @@ from oddwatch.consumers.formats.mapping import quality
 from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
 from oddwatch.consumers.formats.mapping.named_values import metrics_of, widen, with_metrics
 from oddwatch.consumers.formats.mapping.names import DELAY, Names, is_lasting
+from oddwatch.consumers.formats.mapping.states import texts_of
 from oddwatch.consumers.formats.mapping.times import TimeReader
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import (
@@ -52,12 +53,17 @@ class Rules(Names):
         for row, wrapper in table.wrappers.items() if table.faults else ():
             if wrapper in table.faults:
                 table.reject([row], *table.faults[wrapper])
-        watched = [c for c in widen(table, self) if self.use(c.name).role is Role.FIELD]
+        columns = widen(table, self)
+        watched = [column for column in columns if self.use(column.name).role is Role.FIELD]
         watched, distrusted = self._trusted(table, watched + others)
         starts, names, fields, values = _fields(table, watched)
 
         # A wrapper, or an item without readings, is passed over unless its record has no others.
         counts = np.diff(starts)
+        worded = [
+            column for column in columns if str in column.types and self.is_state(column.name)
+        ]
+        texts = texts_of(table, worded, counts) if worded else None
         totals = np.bincount(table.sources, counts)[table.sources]
         is_last = np.diff(table.sources, append=-1) != 0
         needed = (counts > 0) | ((totals == 0) & is_last)
@@ -73,7 +79,7 @@ class Rules(Names):
         table.reject(np.flatnonzero(needed & (counts == 0)), "no_values", _NO_VALUES)
         reason = f"The record holds over {MAX_READINGS:,} readings. Send smaller batches."
         table.reject(np.flatnonzero(totals > MAX_READINGS), "too_large", reason)
-        readings = Readings(keys, times, starts, names, fields, values)
+        readings = Readings(keys, times, starts, names, fields, values, texts)
         if metrics := metrics_of(table, self):
             readings = with_metrics(table, readings, metrics)
         return _result(table, readings, needed)
