@@ -26,6 +26,7 @@ COMMANDS = (
     "export",
     "import_",
     "check",
+    "init",
     "simulate",
 )
 

@@ -67,6 +67,9 @@ def texts(column: Column) -> list[str]:
     """Empty for what cannot name a sensor. 7, 7.0 and "7" are the same name."""
     if isinstance(column.cells, list) and column.types == {str}:
         return column.cells
+    if isinstance(column.cells, np.ndarray):
+        distinct, places = np.unique(column.cells, return_inverse=True)
+        return np.array(list(map(_text, distinct)), object)[places].tolist()
     return list(map(str if column.types == {int} else _text, column.cells))
 
 

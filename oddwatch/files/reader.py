@@ -145,7 +145,9 @@ class FileReader:
                 raise FileError(str(doubt)) from None
             return
         self.rules, self.sample = Rules(settings, mapping), self.sample or seen
-        self._values.follow(spare)
+        # Among numbers, only what has been constant so far may yet prove to name sensors.
+        members = [seen.members[name] for name in spare]
+        self._values.follow([m.name for m in members if m.is_text or m.distinct == 1])
         self._values.take(seen.table, seen.origin)
 
     def _sample(self, binary: Any, mapping: Mapping) -> Table:

@@ -30,11 +30,11 @@ def summary(names: Names, *, is_file: bool = False) -> str:
     for name in names.mapping.choices:
         if (choice := names.use(name).choice).why or choice.role is Role.QUALITY:
             reasons[choice.why or "a quality flag"].append(name)
-    skipped = "; ".join(f"{_listed(own)} ({why})" for why, own in reasons.items())
+    skipped = "; ".join(f"{listed(own)} ({why})" for why, own in reasons.items())
     return key_and_time(names, is_file=is_file) + f" Left out: {skipped}." * bool(skipped)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED:,} more" * (
         len(names) > _LISTED
     )
@@ -50,7 +50,7 @@ def key_and_time(names: Names, *, is_file: bool = False) -> str:
     key = said(list(settings.key), " + ")
     if not key:
         first = [said(mapping.named(Role.KEY), " or "), said(mapping.named(Role.NESTED), " + ")]
-        key = said(key_parts(mapping, " or ".join(filter(None, first))), " + ")
+        key = said(key_parts(mapping, [" or ".join(filter(None, first))]), " + ")
     for name in dict.fromkeys(name for name, _ in mapping.splits.values()):
         key += f", with {spoken.get(name, name)} where that is shared"
     times = [settings.time] if settings.time else time_names(mapping)
@@ -60,12 +60,12 @@ def key_and_time(names: Names, *, is_file: bool = False) -> str:
     )
 
 
-def key_parts(mapping: Mapping, named: str) -> list[str]:
+def key_parts(mapping: Mapping, named: list[str]) -> list[str]:
     """In the order in which they are joined."""
     parts = [name for name in mapping.named(Role.PART) if name != ORIGIN_KEY]
     before = sum(mapping.choices[name].rank < 0 for name in parts)
     origin = [ORIGIN_KEY] * (ORIGIN_KEY in mapping.choices)
-    return [*origin, *parts[:before], *filter(None, [named]), *parts[before:]]
+    return [*origin, *parts[:before], *filter(None, named), *parts[before:]]
 
 
 def time_names(mapping: Mapping) -> list[str]:

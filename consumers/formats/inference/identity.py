@@ -214,7 +214,9 @@ class Identity:
             return None
         if use.choice.why not in ("", metadata.AN_ID, EVER_NEW, LATER):
             return None
-        if not member.column.types <= {str, int, float} or max(map(len, member.texts[:50])) > 200:
+        if not member.column.types <= {str, int, float} or (
+            member.is_text and len(member.texts[0]) > 200
+        ):
             return None
         if usual.role in NAMING and is_lasting(name):
             return Kind.DEVICE

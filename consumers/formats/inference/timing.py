@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from oddwatch.consumers.formats.cells import NUMBER
+from oddwatch.consumers.formats.cells import NUMBER, texts
 from oddwatch.consumers.formats.inference.sample import ENOUGH_ROWS, Member, Sample, words
 from oddwatch.consumers.formats.mapping import dates
 from oddwatch.consumers.formats.mapping.choices import Choice, Role
 from oddwatch.consumers.formats.mapping.names import HEADER, plain
 from oddwatch.consumers.formats.mapping.rules import Rules
 from oddwatch.consumers.formats.mapping.times import parse_iso
-from oddwatch.consumers.formats.table import Ambiguous, Floats, quote
+from oddwatch.consumers.formats.table import Ambiguous, Column, Floats, quote
 
 # Names only break ties, and stand in for evidence while there are few rows.
 _TIMELY = re.compile(
@@ -64,7 +64,7 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
         follows = np.abs(best[member.rows] - seconds) < _DAY_SECONDS
         is_timely = is_usual or bool(choice.day_format) or _is_timely(member.name)
         is_timely &= is_usual or _is_recent(seconds)  # and not an uptime
-        is_likely = is_timely or (sample.is_file and not member.is_numeric)
+        is_likely = is_timely or (not member.is_numeric and (sample.is_file or len(is_new) < 4))
         tentative = len(member.rows) < ENOUGH_ROWS
         if is_new.mean() < 0.5 and member.is_numeric and not (is_timely or follows.mean() > 0.5):
             continue  # a large count
@@ -218,7 +218,8 @@ def _is_timely(name: str) -> bool:
 
 
 def _some(member: Member) -> list[str]:
-    return member.texts[:: len(member.rows) // 50 + 1]
+    step = len(member.rows) // 50 + 1
+    return texts(Column.of("", member.rows[::step], member.column.cells[::step]))
 
 
 def _mostly(member: Member, matches: Callable[[str], object]) -> bool:

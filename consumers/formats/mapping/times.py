@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from oddwatch.consumers.formats.cells import convert_each, number, numbers, texts
+from oddwatch.consumers.formats.cells import NUMBER, convert_each, number, numbers, texts
 from oddwatch.consumers.formats.mapping.dates import day_part, iso_time
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import Column, Floats
@@ -68,6 +68,8 @@ class TimeReader:
         if self._format is None:
             if column.types <= {int, float}:
                 return self._from_epoch(numbers(column))
+            if column.types == {str} and all(map(NUMBER.fullmatch, cells)):
+                return self._from_epoch(np.array(cells, np.float64))
             with suppress(ValueError, OverflowError):
                 return _epoch_seconds(msgspec.convert(cells, _ZONED))
             with suppress(msgspec.ValidationError):

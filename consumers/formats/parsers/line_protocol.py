@@ -27,6 +27,7 @@ _FIELD = re.compile(rf"({_NAME})=(?:({_NUMBER})[iu]?+|({_OTHER})),?", re.ASCII)
 _MEASUREMENT = re.compile(r"(?:[^,\\]++|\\.)++")
 _TAG = re.compile(rf",({_NAME})=((?:[^,\\]++|\\.)++)", re.ASCII)
 _ESCAPED = re.compile(r'\\([\\, ="])')
+_HALF_ESCAPED = re.compile(rb"(?<!\\)\\\\[, =]")
 _BOOLEANS = {"t": True, "true": True, "f": False, "false": False}
 _MAX_BAD_LINES = 100  # each may have been scanned to the record's end
 
@@ -38,6 +39,14 @@ class LineProtocol:
 
     def parse(self, payload: bytes) -> Any:
         """A flat object for one line, and a list for several."""
+        value = self._parse(payload)
+        if type(value) is not dict and b"\\\\" in payload and _faults(value):
+            # Telegraf escapes a mark, and not the backslash that stood before it.
+            again = self._parse(_HALF_ESCAPED.sub(rb"\\\g<0>", payload))
+            return again if _faults(again) < _faults(value) else value
+        return value
+
+    def _parse(self, payload: bytes) -> Any:
         try:
             text = payload.decode().strip()
         except UnicodeDecodeError:
@@ -77,6 +86,10 @@ class LineProtocol:
         if len(series) <= MAX_KEY_CHARACTERS:
             self._identities[series] = identity
         return identity
+
+
+def _faults(value: Any) -> int:
+    return list(map(type, value if type(value) is list else [value])).count(Unreadable)
 
 
 def _fields(pairs: str) -> Object:
