@@ -85,6 +85,7 @@ class Transactions:
             self._abort(producer, error)
 
     def close(self) -> None:
+        """In an outage this waits for Kafka, since the client insists on aborting."""
         if self._producer is not None:
             # Left alive, it would go on asking for its identity, and could fence its successor.
             self._producer.purge()

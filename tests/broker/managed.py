@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.broker.cluster import Cluster
 from tests.broker.jars import classpath
-from tests.broker.proxies import behind_proxies
+from tests.broker.proxies import PROXIED
 
 # Under the new group protocol the broker sets these.
 _SHORT_SESSIONS = {
@@ -22,4 +22,4 @@ def managed_cluster(folder: Path) -> Cluster:
     source = Path(__file__).with_name("Managed.java")
     subprocess.run([*compiler, "-cp", jars, "-d", folder, source], check=True)
     properties = {"create.topic.policy.class.name": "Managed"} | _SHORT_SESSIONS
-    return behind_proxies(properties=properties, classes=[str(folder)])
+    return Cluster(properties=properties, classes=[str(folder)], **PROXIED)

@@ -13,15 +13,12 @@ from urllib.request import ProxyHandler, Request, build_opener
 from tests.broker.cluster import HOST, Cluster, free_port, is_free
 
 METADATA, DELETE_RECORDS, ALTER_CONFIGS = 3, 21, 44  # the numbers of these requests
-
-
-def behind_proxies(nodes: int = 1, **options: Any) -> Cluster:
-    """Its listener PROXIED is advertised at other ports, where a proxy must listen."""
-    return Cluster(nodes, listeners={"PROXIED": "PLAINTEXT"}, proxied=["PROXIED"], **options)
+# For a Cluster. Its listener of this name is advertised at other ports, where a proxy must listen.
+PROXIED: dict[str, Any] = {"listeners": {"PROXIED": "PLAINTEXT"}, "proxied": ["PROXIED"]}
 
 
 class Toxiproxy:
-    """The links to a cluster from `behind_proxies`. Brokers reach each other directly."""
+    """The links to a PROXIED cluster. Brokers reach each other directly."""
 
     def __init__(self, cluster: Cluster, program: str = "toxiproxy-server") -> None:
         self.bootstrap = ",".join(node.advertised("PROXIED") for node in cluster.nodes)

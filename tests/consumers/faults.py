@@ -13,10 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
-from confluent_kafka.admin import NewPartitions
 
 from oddwatch.consumers.gather.fleet import Fleet
-from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.inspect.deployment import Deployment as Stored
@@ -24,6 +22,7 @@ from oddwatch.operators import state
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.episodes.notes import Forgotten
 from tests.consumers.deployment import wait_for
+from tests.consumers.feeds import SPARE, Feed
 from tests.consumers.plant import by_key
 from tests.consumers.trapped import STEPS
 from tests.episodes import check_episodes
@@ -32,9 +31,6 @@ from tests.rows import decode
 STAGES = ("route", "detect", "gather")
 SHARDS = 4
 MOST_PARTITIONS = 6
-KEYS_A_PARTITION = 4
-WARM_UP_STEPS = 300
-STEPS_A_SECOND = 25
 SENSITIVITY = 1000  # so that many transactions hold events
 # The cleaner of a broker with these compacts the state topic every few seconds.
 EAGER_CLEANER = {"log.cleaner.backoff.ms": 1000}
@@ -54,55 +50,13 @@ class Verdict(NamedTuple):
     episodes_wrong: int = 0  # 1 unless each opens and closes once, and each incident ends in one
 
 
-class Feed(threading.Thread):
-    """Sensors that report all the time. Each partition has its own, so a new one brings more."""
-
-    def __init__(self, site, seed):
-        super().__init__(daemon=True)
-        self.partitions = 3
-        self.sent = []
-        self._site, self._chance = site, random.Random(seed)
-        self._producer = clients.producer(
-            site.settings, {"topic.metadata.refresh.interval.ms": 1000}
-        )
-        self._done = threading.Event()
-
-    def run(self):
-        step = 0
-        while step < WARM_UP_STEPS or not self._done.wait(1 / STEPS_A_SECOND):
-            step += 1
-            for number in range(self.partitions * KEYS_A_PARTITION):
-                a, b = (round(self._chance.gauss(20, 1), 3) for _ in "ab")
-                a += 40 * (self._chance.random() < 0.005)
-                row = {"sensor": f"pump-{number}", "time": 1.7e9 + 60 * step, "a": a, "b": b}
-                self.sent.append(json.dumps(row).encode())
-                wait_for(partial(self._send, number // KEYS_A_PARTITION))
-            self._producer.poll(0)
-
-    def _send(self, partition):
-        """The producer refuses a new partition until it has heard of it."""
-        self._producer.produce(self._site.input, self.sent[-1], partition=partition)
-        return True
-
-    def grow(self):
-        count, topic = self.partitions + 1, self._site.input
-        self._site.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
-        wait_for(lambda: len(self._producer.list_topics(topic).topics[topic].partitions) == count)
-        self.partitions = count
-
-    def finish(self):
-        self._done.set()
-        self.join()
-        assert self._producer.flush(120) == 0
-
-
 class Trial:
     """Each fault ends with at least one worker running, and makes sure that it really struck."""
 
-    def __init__(self, site, folder, seed=0, brokers=None, broken_commits=False):
+    def __init__(self, site, folder, seed=0, brokers=None, broken_commits=False, **options):
         self.site, self.brokers, self.chance = site, brokers, random.Random(seed)
         self.workers = []
-        self._traps = folder
+        self._traps, self._options = folder, options
         self._environment = {"TRAPS": str(folder)}
         if broken_commits:
             self._environment["BROKEN_COMMITS"] = "1"
@@ -121,6 +75,7 @@ class Trial:
             environment=self._environment,
             shards=SHARDS,
             false_alarms_per_month=SENSITIVITY,
+            **self._options,
         )
         self.workers.append(worker)
         return worker
@@ -204,11 +159,11 @@ class Trial:
         node.start()
         wait_for(self._is_replicated)
 
-    def strike_at_random(self):
-        """Deals one fault, and returns its name."""
+    def faults(self):
+        """Each with its weight."""
         place = self.chance.choice(STAGES), self.chance.choice(STEPS)
         has_three = self.brokers is not None and len(self.brokers.nodes) == 3
-        weights = {
+        return {
             partial(self.kill_at, *place): 40,
             partial(self.kill_at_random): 15,
             partial(self.join): 12 * (len(self.workers) < 3),
@@ -224,32 +179,48 @@ class Trial:
             partial(self.restart_broker): 2 * (self.brokers is not None),
             partial(self.lose_broker): 2 * has_three,
         }
+
+    def strike_at_random(self):
+        """Deals one fault, and returns its name."""
+        weights = self.faults()
         (fault,) = self.chance.choices(list(weights), list(weights.values()))
         fault()
         return " ".join([fault.func.__name__, *fault.args])
 
+    def stop_feeding(self):
+        """Returns the records that a replay must have."""
+        self.feed.finish()
+        return self.feed.sent
+
+    def may_fall_silent(self, key):
+        return key.startswith(SPARE)
+
     def judge(self):
         """Stops the feed, and compares all that was committed with an unbroken replay."""
-        self.feed.finish()
         if self.brokers:
             self.brokers.start()
+        sent = self.stop_feeding()
         if all(worker.process.poll() is not None for worker in self.workers):
             self.join()
         self.site.settle()
         oracle = Detector(false_alarms_per_month=SENSITIVITY)
-        events = oracle.process(decode(self.feed.sent).readings, 0.0).events
+        events = oracle.process(decode(sent).readings, 0.0).events
         assert events, "the readings must hold something to find"
-        self.events_compared = len(events)
+        self.records_sent, self.events_compared = len(sent), len(events)
         for worker in self.workers:
             worker.kill()  # which leaves the last models to be recovered from the log
         committed = self.site.values("anomalies")
-        expected, found = by_key(json.loads(json.dumps(events))), by_key(committed)
+        compared = [event for event in committed if not event["key"].startswith(SPARE)]
+        expected, found = by_key(json.loads(json.dumps(events))), by_key(compared)
         wanted, got = (
             Counter(json.dumps(event) for events in side.values() for event in events)
             for side in (expected, found)
         )
         stored = Stored(self.site.settings, threading.Event())
-        shards = [stored.restore(number, lambda _: True) for number in range(SHARDS)]
+        shards = [
+            stored.restore(number, lambda key: not key.startswith(SPARE))
+            for number in range(SHARDS)
+        ]
         theirs, ours = _models(shards), _models([oracle])
         surplus = [theirs.get(key, (0,))[0] - ours[key][0] for key in ours]
         return Verdict(
@@ -259,7 +230,12 @@ class Trial:
             readings_lost=-sum(min(count, 0) for count in surplus),
             readings_repeated=sum(max(count, 0) for count in surplus),
             models_unequal=sum(theirs.get(key) != ours.get(key) for key in theirs | ours),
-            false_silences=sum(event["kind"] == "silent" for event in committed),
+            # Those that a reading ended. Once the feeds have stopped, silence is real.
+            false_silences=sum(
+                (event["kind"], event["status"]) == ("silent", "closed")
+                for event in committed
+                if not self.may_fall_silent(event["key"])
+            ),
             episodes_wrong=self._are_episodes_wrong(committed),
         )
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.broker.proxies import PROXIED, Toxiproxy
 from tests.consumers.deployment import Deployment
 from tests.consumers.faults import EAGER_CLEANER, STAGES, Trial, Verdict
+from tests.consumers.soak import Soak
 from tests.consumers.trapped import STEPS
 
 
@@ -46,11 +48,16 @@ def test_a_freeze_in_mid_commit_and_a_rebalance_in_mid_restore(site, tmp_path):
     assert trial.judge() == Verdict()
 
 
-def test_three_brokers_with_one_lost_compaction_and_random_faults(start_cluster, tmp_path):
-    brokers = start_cluster(3, properties=EAGER_CLEANER)
-    with Deployment(brokers.bootstrap, tmp_path) as site:
-        trial = Trial(site, tmp_path, seed=1, brokers=brokers)
-        for _ in range(4):
+def test_a_short_soak_on_three_brokers(start_cluster, tool, tmp_path):
+    brokers = start_cluster(3, properties=EAGER_CLEANER, **PROXIED)
+    with (
+        Toxiproxy(brokers, tool("toxiproxy-server")) as link,
+        Deployment(brokers.bootstrap, tmp_path) as site,
+    ):
+        trial = Soak(site, tmp_path, 1, brokers, link)
+        trial.black_hole()
+        trial.mute()
+        for _ in range(3):
             trial.strike_at_random()
         trial.kill_after_compaction()
         trial.lose_broker()

@@ -150,6 +150,12 @@ def test_a_worker_outlasts_outages_from_its_start_on_and_keeps_no_old_model(
             cuts.append(link.cut())
         return commit(writer, *arguments)
 
+    def noted_close(writer):
+        closers.extend(threading.current_thread().name for _ in cuts)
+        close(writer)
+
+    close, closers = transactions.Transactions.close, []
+    monkeypatch.setattr(transactions.Transactions, "close", noted_close)
     commit, cuts, records, others = transactions.Transactions.commit, [], plant(), shards()
     monkeypatch.setattr(transactions.Transactions, "commit", cut_once)
     monkeypatch.setattr(uplink, "TRANSACTION_SECONDS", 3)
@@ -165,9 +171,10 @@ def test_a_worker_outlasts_outages_from_its_start_on_and_keeps_no_old_model(
         site.send(records[:10])
         site.settle()
         site.send(records[10:])
-        wait_for(lambda: "detect: going back to the last commit" in caplog.text)
+        wait_for(lambda: "detect" in closers)  # it has given the commit up
         link.heal()
         site.settle()
+        assert "detect: going back to the last commit" in caplog.text
         assert shards() == others + 1
     assert by_key(site.values("anomalies")) == replayed(records)
     assert [each for each in raw if each.category is RuntimeWarning] == []

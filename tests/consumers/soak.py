@@ -1,0 +1,117 @@
+"""A trial with every kind of fault: also bad links, a transactional producer, and commands."""
+
+import time
+from functools import partial
+from unittest.mock import patch
+
+import psutil
+
+from tests.commands import oddwatch
+from tests.consumers.deployment import CONNECT_SECONDS, wait_for
+from tests.consumers.faults import Trial
+from tests.consumers.feeds import SPARE, TransactionalFeed, reading
+
+# Past the sessions and the transactions, and past the 15 s after which a key may be silent.
+LONG_SECONDS = 18
+BALLAST_KEYS = 2000
+
+
+class Soak(Trial):
+    def __init__(self, site, folder, seed, brokers, link):
+        self.link = link
+        super().__init__(site, folder, seed, brokers, bootstrap_servers=link.bootstrap)
+        self.upstream = TransactionalFeed(site, seed)
+        self.upstream.start()
+
+    def black_hole(self):
+        self._outage(self.link.black_hole)
+
+    def cut_connections(self):
+        self._outage(self.link.cut)
+
+    def lose_a_link(self):
+        """The workers lose one broker, which the rest of the cluster still has."""
+        self._outage(partial(self.link.black_hole, self.chance.choice(self.brokers.nodes).id))
+
+    def slow_link(self):
+        self.link.slow(self.chance.choice([60, 600]), latency_ms=self.chance.choice([20, 200]))
+        self._progress()
+        self.kill_at_random()
+        self._progress()
+        self.link.heal()
+
+    def hold_upstream(self):
+        self.upstream.hold_seconds = LONG_SECONDS
+        wait_for(lambda: not self.upstream.hold_seconds)
+        before = self.upstream.commits
+        wait_for(lambda: self.upstream.commits > before)
+
+    def mute(self):
+        """A worker is killed between the command and its undoing."""
+        self._command("mute", f"{SPARE}*", "--for", "1h")
+        self.kill_at_random()
+        wait_for(lambda: SPARE in self._command("mute", "--json"))
+        self._command("unmute", f"{SPARE}*")
+
+    def reset(self):
+        wait_for(lambda: f"{SPARE}pump" in {each["key"] for each in self.site.values("densities")})
+        self._command("reset", f"{SPARE}pump")
+        self._progress()
+
+    def export_and_import(self):
+        """Known keys keep their models, so this must change nothing."""
+        models = self._traps / "models"
+        self._command("export", models)
+        self._command("import", models)
+
+    def faults(self):
+        return super().faults() | {
+            partial(self.black_hole): 4,
+            partial(self.cut_connections): 4,
+            partial(self.lose_a_link): 3,
+            partial(self.slow_link): 3,
+            partial(self.hold_upstream): 2,
+            partial(self.mute): 3,
+            partial(self.reset): 2,
+            partial(self.export_and_import): 2,
+        }
+
+    def memory_growth(self, outages):
+        """Of one worker that lives through them, with enough models for a lost copy to show."""
+        self._have_one()
+        keys = [f"{SPARE}{number}" for number in range(BALLAST_KEYS)]
+        self.site.send([(key, reading(key, step, self.chance)) for step in (1, 2) for key in keys])
+        (worker,) = self.workers
+        wait_for(lambda: worker.metric("series") >= 2 * BALLAST_KEYS)
+        sizes = []
+        for number in range(outages + 1):  # it has settled after the first, which restores it
+            self._outage((self.link.black_hole, self.link.cut)[number % 2], LONG_SECONDS)
+            sizes.append(psutil.Process(worker.ready().process.pid).memory_info().rss)
+        return sizes[-1] / sizes[0] - 1
+
+    def stop_feeding(self):
+        self.link.heal()
+        self.upstream.finish()
+        return super().stop_feeding() + self.upstream.sent
+
+    def may_fall_silent(self, key):
+        is_upstream = key in self.upstream.KEYS and self.upstream.was_interrupted
+        return is_upstream or super().may_fall_silent(key)
+
+    def _outage(self, begin, seconds=None):
+        self._progress()
+        begin()
+        time.sleep(seconds or self.chance.choice([1, 4, LONG_SECONDS]))
+        self.link.heal()
+        self._progress()
+
+    def _command(self, *arguments):
+        settings = self.site.settings
+        variables = {
+            "ODDWATCH_BOOTSTRAP_SERVERS": settings.bootstrap_servers,
+            "ODDWATCH_APP_ID": settings.app_id,
+            "ODDWATCH_INPUT": self.site.input,
+            "ODDWATCH_CONNECT_SECONDS": str(CONNECT_SECONDS),
+        }
+        with patch.dict("os.environ", variables):
+            return oddwatch(*arguments)[0]
