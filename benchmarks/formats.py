@@ -6,15 +6,21 @@ python -m benchmarks.formats
 import struct
 import time
 import uuid
+from base64 import b64encode
 from io import BytesIO
 
 import fastavro
 from confluent_kafka import Consumer, Message, Producer, TopicPartition
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message_factory import GetMessages
 from msgspec.json import encode
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from benchmarks.timing import least_seconds
 from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.standards.sparkplug import payload_class
 from tests.broker import any_broker
 from tests.registry import Registry
 
@@ -48,6 +54,29 @@ def formats(registry: Registry) -> dict:
     def dated(r: dict) -> dict:
         return r | {"ts": time.strftime("%d/%m/%Y %H:%M:%S", time.gmtime(r["ts"] // 1000))}
 
+    file = FileDescriptorProto(name="r.proto", syntax="proto3")
+    fields = file.message_type.add(name="R").field
+    for number, (name, kind) in enumerate(zip(TYPES, (9, 3, 1, 5), strict=True), 1):
+        fields.add(name=name, number=number, type=kind, label=1)
+    compiled = b64encode(file.SerializeToString()).decode()
+    proto_id = registry.add("message R {}", schemaType="PROTOBUF", serialized=compiled)
+    proto = GetMessages([file])["R"]
+
+    def spark(r: dict) -> bytes:
+        metrics = [{"name": n.encode(), "datatype": 10, "double": v} for n, v in data(r).items()]
+        return payload_class()(timestamp=r["ts"], metrics=metrics, seq=1).SerializeToString()
+
+    def otlp(r: dict) -> MetricsData:
+        point = {"time_unix_nano": r["ts"] * 10**6}
+        metrics = [
+            {"name": name, "gauge": {"data_points": [point | {"as_double": value}]}}
+            for name, value in data(r).items()
+        ]
+        resource = {"attributes": [{"key": "service.name", "value": {"string_value": r["id"]}}]}
+        return MetricsData(
+            resource_metrics=[{"resource": resource, "scope_metrics": [{"metrics": metrics}]}]
+        )
+
     line = "pump,host=gw1,id={id} temp={temp},rpm={rpm}i {ts}000000"
     return {
         "flat JSON": ({}, dict),
@@ -74,6 +103,29 @@ def formats(registry: Registry) -> dict:
         "Connect envelope": ({}, lambda r: {"schema": CONNECT, "payload": r}),
         "registry Avro": (framed, avro),
         "registry JSON": (framed, lambda r: json_id + encode(r)),
+        "inferred names": (
+            {},
+            lambda r: {"pompe": r["id"], "heure": r["ts"], "lot": "a"} | data(r),
+        ),
+        "CloudEvents": (
+            {},
+            lambda r: {"specversion": "1.0", "source": r["id"], "time": r["ts"], "data": data(r)},
+        ),
+        "SenML": (
+            {},
+            lambda r: [
+                {"bn": r["id"], "bt": r["ts"] // 1000, "n": "temp", "v": r["temp"]},
+                {"n": "rpm", "v": r["rpm"]},
+            ],
+        ),
+        "OPC UA": (
+            {},
+            lambda r: {"DataSetWriterId": r["id"], "Payload": data(r), "SequenceNumber": 1},
+        ),
+        "registry Protobuf": (framed, lambda r: proto_id + b"\0" + proto(**r).SerializeToString()),
+        "Sparkplug B": ({}, spark),
+        "OTLP": ({}, lambda r: otlp(r).SerializeToString()),
+        "OTLP JSON": ({}, lambda r: MessageToDict(otlp(r))),
     }
 
 
@@ -99,7 +151,7 @@ def cost(address: str, settings: dict, write) -> tuple[float, float]:
     """Microseconds a record for the client and for the decoder."""
     records = []
     for n in range(BATCH):
-        flat = {"id": f"p{n % KEYS}", "ts": 1767225600000 + n * 1000, "temp": n / 8, "rpm": n}
+        flat = {"id": f"p{n % KEYS}", "ts": 1767225600000 + n * 1000, "temp": n / 8, "rpm": n % 977}
         value = write(flat)
         records.append((flat["id"], value if isinstance(value, bytes) else encode(value)))
     messages, client = fetch(address, records)

@@ -115,13 +115,11 @@ class Shapes:
             else:
                 self._add_object(value, wrapper, depth + 1)
         elif kind is Rows:
-            self._make_room(len(value.rows), wrapper)
-            for row in value.rows:
-                self._append(row, wrapper)
+            self._add_rows(value.rows, wrapper)
         elif kind is Wrapped:
             self._add(value.content, self._append(value.outer, wrapper), depth)
         elif kind is list and value:
-            if pack := senml.read(value, self._context):
+            if senml.has_bases(value[0]) and (pack := senml.read(value, self._context)):
                 self._add(pack, wrapper, depth)
             else:
                 self._add_items(value, {}, wrapper, depth + 1)
@@ -135,6 +133,14 @@ class Shapes:
             self._add(parse_one(value), wrapper, depth + 1)
         else:
             self._append({self._names.settings.value or "value": value}, wrapper)
+
+    def _add_rows(self, rows: list[Object], wrapper: int) -> None:
+        first = len(self._rows)
+        if len(rows) > 1:
+            self._make_room(len(rows), wrapper)
+        self._rows += rows
+        if wrapper != _NO_WRAPPER:
+            self._table.wrappers.update(dict.fromkeys(range(first, len(self._rows)), wrapper))
 
     def _make_room(self, rows: int, wrapper: int) -> None:
         if len(self._rows) + rows > self._last_row + (wrapper != _NO_WRAPPER):
@@ -155,6 +161,8 @@ class Shapes:
             raise Unreadable("too_large", TOO_WIDE)
         for marks, read in _READERS:
             if not marks.isdisjoint(value) and (content := read(value, self._context)) is not None:
+                if type(content) is Rows:
+                    return self._add_rows(content.rows, wrapper)
                 return self._add(content, wrapper, depth)
         row = self._append(value, wrapper)
         paths = (each for name in value if name in self._paths for each in self._paths[name])

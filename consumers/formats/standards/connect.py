@@ -21,7 +21,7 @@ def is_envelope(value: dict[str, Any]) -> bool:
 
 
 def read(value: dict[str, Any], _: object) -> Any:
-    if not is_envelope(value):
+    if "schema" not in value or len(value) != 2:
         return None
     content = _typed(value["payload"], value["schema"], MAX_DEPTH)
     return Unreadable("deleted", "It is a tombstone.") if content is None else content

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.formats.standards.births import Births
@@ -11,13 +13,13 @@ from oddwatch.consumers.formats.standards.points import Points
 Object = dict[str, Any]
 
 
-class Rows(NamedTuple):
+class Rows(Struct):
     """Objects that are not to be taken apart any further."""
 
     rows: list[Object]
 
 
-class Wrapped(NamedTuple):
+class Wrapped(Struct):
     """The content inherits the key and the time of the outer members."""
 
     outer: Object

@@ -17,26 +17,30 @@ def read(value: Object, context: Context) -> Wrapped | None:
     is_chosen = bool(names.settings.key)
     outer, keys = {}, {}
     for name, cell in value.items():
-        role = names.use(name).role
+        if name == "payload" or (name == "topic" and not is_chosen):
+            continue
+        role = names.use(name).choice.role
         if role is Role.KEY:
             is_of_message = name == "id" and ("clientid" in value or "qos" in value)
             if is_chosen or not is_of_message:
                 keys[name] = cell
-        elif name in ("topic", "payload"):
-            continue
         elif role is Role.TIME or _may_be_time(cell):
             outer[name] = cell
         elif type(cell) is dict and is_chosen:
             paths = ((f"{name}.{inner}", each) for inner, each in cell.items())
             keys |= {path: each for path, each in paths if names.use(path).role is Role.KEY}
     context.mqtt_topic = topic
-    content = parse_one(payload) if type(payload) is bytes else payload
+    content = parse_one(payload) if type(payload) is bytes or _is_json(payload) else payload
     if is_chosen:
         return Wrapped(outer | keys, content)
     named = {SERIES: sparkplug.data_topic(topic)}
     return (
         Wrapped(outer | keys, Wrapped(named, content)) if keys else Wrapped(outer | named, content)
     )
+
+
+def _is_json(payload: object) -> bool:
+    return type(payload) is str and payload.startswith("{")
 
 
 def _may_be_time(cell: object) -> bool:

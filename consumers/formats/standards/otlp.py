@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from oddwatch.consumers.formats.cells import number
 from oddwatch.consumers.formats.standards.context import Context, Object, Rows
@@ -22,7 +24,7 @@ _NOTICE = Unreadable("notice", "It holds no points with values.")
 Point = tuple[Tags, int, str, float]  # its attributes, its time in ns, a field and a value
 
 
-class Export(NamedTuple):
+class Export(Struct):
     resources: list[tuple[Tags, list[Point]]]
 
 

@@ -17,7 +17,7 @@ def has_bases(record: Any) -> bool:
 
 def read(records: list[Any], context: Context) -> Rows | None:
     """The base name is the key, and the name the field. A pack with no bases is a plain list."""
-    if not has_bases(records[0]) or context.is_told or set(map(type, records)) != {dict}:
+    if context.is_told or set(map(type, records)) != {dict}:
         return None
     bases: Object = {}
     moments: dict[tuple[str, float], list[Object]] = {}

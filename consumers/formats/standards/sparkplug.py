@@ -2,7 +2,10 @@
 
 import re
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from oddwatch.consumers.formats.mapping.names import SERIES
 from oddwatch.consumers.formats.standards.births import Birth
@@ -21,7 +24,7 @@ _NOTICE = Unreadable("notice", "It is a command, a death, or a birth with no rea
 _BAD = Unreadable("bad_quality", "Its values are null, or flagged as bad.")
 
 
-class Metric(NamedTuple):
+class Metric(Struct):
     name: str
     alias: int | None
     time_ms: int
@@ -29,7 +32,7 @@ class Metric(NamedTuple):
     value: Any  # None if it is null or of bad quality
 
 
-class Payload(NamedTuple):
+class Payload(Struct):
     time_ms: int
     metrics: list[Metric]
 
@@ -68,7 +71,7 @@ def rows(payload: Payload, context: Context) -> Rows | Unreadable:
 
     by_time: dict[int, Object] = {}
     had_bad = False
-    for name, alias, time_ms, datatype, value in metrics:
+    for name, alias, time_ms, datatype, value in map(astuple, metrics):
         if not (name := name or birth.names.get(alias if alias is not None else -1, "")):
             births.missed.add(device)
             reason = f"No birth of {quote(device)} has named the alias {alias}. Ask for a rebirth."
@@ -94,7 +97,7 @@ def parse(data: bytes) -> Payload | None:
     from google.protobuf.message import DecodeError
 
     try:
-        payload = _payload_class().FromString(data)
+        payload = payload_class().FromString(data)
         metrics = [each for metric in payload.metrics for each in _of_protobuf(metric, "")]
     except (DecodeError, UnicodeDecodeError):
         return None
@@ -142,7 +145,7 @@ def _whole(cell: Any) -> int | None:
 
 
 @cache
-def _payload_class() -> Any:
+def payload_class() -> Any:
     """The parts of the specification's schema that hold readings. Tahu is not on PyPI."""
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
