@@ -18,8 +18,8 @@ def check_episodes(events, incident_ids=None):
             ) or any(event[size] >= 2 * before[size] for size in ("key_count", "incident_count")), (
                 event
             )
+        assert "merged_into" not in event or latest[event["merged_into"]]["status"] != "closed"
         latest[event["id"]] = event
-    assert all(e["merged_into"] in latest for e in latest.values() if "merged_into" in e)
     if incident_ids is not None:
         assert all(event["status"] == "closed" for event in latest.values())
         final = [event for event in latest.values() if "merged_into" not in event]

@@ -28,6 +28,9 @@ from oddwatch.operators.episodes.wording import Episode, describe
 HOLD_SECONDS = 8.0
 # It waits longer while keys keep coming at a pace that will make a storm, but never beyond this.
 MAX_HOLD_SECONDS = 300.0
+MAX_OPENING_SECONDS = 60.0  # for a storm that is certain
+GAPS = 8  # usual gaps between keys that pass before they are taken to have stopped coming
+BURST_SECONDS = 1.0
 
 Kept: TypeAlias = KeyEpisode | Storm | Census
 
@@ -250,12 +253,17 @@ class Gatherer:
         time = max(each.quiet_until if status == "closed" else each.time for each in members)
         self._events.append(describe(name, status, severity, members, time))
 
-    def _merge(self, kept: KeyEpisode | Storm, members: list[KeyEpisode], into: Storm) -> None:
-        if kept.told is not None:
-            time = max(each.time for each in members)
-            event = describe(kept.id, "closed", kept.told.severity, members, time)
-            self._events.append(event | {"merged_into": into.id})
-            kept.told = None
+    def _merger(
+        self, kept: KeyEpisode | Storm, members: list[KeyEpisode], into: Storm
+    ) -> list[Episode]:
+        """The event that closes it, if it was ever told."""
+        told, kept.told = kept.told, None
+        if told is None:
+            return []
+        time = max(each.time for each in members)
+        return [
+            describe(kept.id, "closed", told.severity, members, time) | {"merged_into": into.id}
+        ]
 
     def _near(self, episode: KeyEpisode, reach: float, group: str | None) -> list[KeyEpisode]:
         near = map(self._episodes.__getitem__, self._onsets.near(episode, reach))
@@ -267,8 +275,14 @@ class Gatherer:
             reach = storms.reach_seconds(episode)
             chance = storms.by_chance(self.fleet, episode, group, reach)
             for storm, _ in list(self._storms.values()):
-                if storm.group == group and storm.reaches(episode):
-                    near = [*filter(storm.reaches, self._near(episode, reach, group))]
+                if storm.group != group:
+                    continue
+                if storm.overtakes(episode):
+                    self._join(storm, [episode], now)
+                    return
+                if storm.reaches(episode, episode.onset):
+                    near = self._near(episode, reach, group)
+                    near = [each for each in near if storm.reaches(each, each.onset)]
                     if episode in (joiners := storms.fitting(near, storm.traits, chance)):
                         storm.spread(joiners, chance)
                         self._join(storm, joiners, now)
@@ -292,28 +306,34 @@ class Gatherer:
         onsets = [each.onset for each in joiners]
         name = self._new_id(f"storm {joiners[0].id}")
         storm = Storm(name, episode.is_silence, group, traits, min(onsets), max(onsets), now)
+        seen = [each.seen_at for each in joiners]
+        # Keys that are still coming get one reading's time, up to a limit, to be counted.
+        wait = HOLD_SECONDS + min(episode.cadence_seconds, MAX_OPENING_SECONDS)
+        storm.overdue_at = now + wait * (_expected_until(seen, episode.cadence_seconds) > now)
         self._keep(storm)
         self._join(storm, joiners, now)
         return episode.storm is not None
 
     def _join(self, storm: Storm, joiners: list[KeyEpisode], now: float) -> None:
+        mergers = []
         for episode in reversed(joiners):
-            if storm.traits.isdisjoint(episode.traits):
-                storm.traits |= episode.traits if len(storm.traits) < storms.MAX_TRAITS else set()
+            if storm.traits.isdisjoint(episode.traits) and len(storm.traits) < storms.MAX_TRAITS:
+                storm.traits |= episode.traits
             if episode.storm is None:
-                self._merge(episode, [episode], storm)
+                mergers += self._merger(episode, [episode], storm)
                 self._enlist(episode, storm.id)
             elif episode.storm != storm.id:
                 lesser, members = self._storms[episode.storm]
-                self._merge(lesser, members.episodes, storm)
+                mergers += self._merger(lesser, members.episodes, storm)
                 self._drop(lesser)
                 for member in members.episodes:
                     self._enlist(member, storm.id)
         storm.grown_at = now
-        if storm.told is None:
+        if mergers and storm.told is None:  # no alert may end before the one that replaces it
+            storm.overdue_at = now
             self._review_storm(storm, now)
-        else:
-            self._look_at(storm, now)
+        self._events += mergers
+        self._look_at(storm, now)
 
     def _enlist(self, episode: KeyEpisode, name: str) -> None:
         storm, members = self._storms[name]
@@ -328,12 +348,13 @@ class Gatherer:
     def _review_storm(self, storm: Storm, now: float) -> None:
         members = self._storms[storm.id][1]
         size, told = len(members.keys), storm.told
-        if told is not None and members.unfinished:
-            if size < 2 * told.size:
-                return
-            # One update says more than five, so it waits for the storm to stop growing.
-            storm.overdue_at = storm.overdue_at or now + MAX_HOLD_SECONDS
-            pause = HOLD_SECONDS + 3 * (storm.last - storm.first) / size
+        if told is not None and members.unfinished and size < 2 * told.size:
+            return
+        if told is None or members.unfinished:
+            # One event says more than five, so it waits for the storm to stop growing.
+            if storm.overdue_at is None:
+                storm.overdue_at = now + max(MAX_HOLD_SECONDS, members.episodes[0].cadence_seconds)
+            pause = HOLD_SECONDS + GAPS * (storm.last - storm.first) / size
             if (until := min(storm.grown_at + pause, storm.overdue_at)) > now:
                 self._look_at(storm, until)
                 return
@@ -356,5 +377,12 @@ class Gatherer:
         seen = [each.seen_at for each in self._near(episode, reach, None)]
         if len(seen) < 3 + 10 * storms.by_chance(self.fleet, episode, None, reach) // 1:
             return -math.inf
-        pace = (max(seen) - min(seen)) / (len(seen) - 1)
-        return min(max(seen) + (storms.MIN_KEYS - 2) * pace, episode.seen_at + MAX_HOLD_SECONDS)
+        return min(_expected_until(seen, episode.cadence_seconds), episode.seen_at + reach)
+
+
+def _expected_until(seen: list[float], cadence_seconds: float) -> float:
+    """When another key would all but surely have come, if they were still coming."""
+    spread = max(seen) - min(seen)
+    # A few that happen to come close together say little of the pace. One burst says it is over.
+    least = cadence_seconds / 10 if spread > BURST_SECONDS else 0.0
+    return max(seen) + max(GAPS * spread / max(len(seen) - 1, 1), least)

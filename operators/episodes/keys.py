@@ -58,6 +58,7 @@ class KeyEpisode(Struct, array_like=True, tag=0, gc=False, eq=False):
     told: Told | None = None
     due_at: float | None = None  # when it is next looked at
     lapses_at: float = math.inf  # when its quiet spell ends, should no reading say so
+    renewal: float | None = None  # the last onset that found it `info`, or with nothing open
 
     @property
     def traits(self) -> set[Trait]:
@@ -81,6 +82,8 @@ class KeyEpisode(Struct, array_like=True, tag=0, gc=False, eq=False):
 
     def add(self, note: Opened) -> None:
         incident = note.incident
+        if self.severity == INFO or not self.open:
+            self.renewal = note.onset
         self.open[incident.id] = incident.kind in LASTING_KINDS
         self.incident_count += 1
         self.severity = max(self.severity, _SEVERITY_OF_KIND.get(incident.kind, INFO))

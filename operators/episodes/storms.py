@@ -38,12 +38,21 @@ class Storm(Struct, array_like=True, tag=1, gc=False):
     due_at: float | None = None
     overdue_at: float | None = None
 
-    def reaches(self, episode: KeyEpisode) -> bool:
+    def reaches(self, episode: KeyEpisode, onset: float) -> bool:
         reach = reach_seconds(episode)
         return (
             episode.is_silence == self.is_silence
-            and self.first - reach <= episode.onset <= self.last + reach
+            and self.first - reach <= onset <= self.last + reach
             and (self.group is None or self.group in episode.groups)
+        )
+
+    def overtakes(self, episode: KeyEpisode) -> bool:
+        """Whether it has hit a key whose episode began earlier, with some lesser trouble."""
+        return (
+            episode.renewal is not None
+            and not self.reaches(episode, episode.onset)
+            and self.reaches(episode, episode.renewal)
+            and not self.traits.isdisjoint(episode.traits)
         )
 
     def spread(self, joiners: Collection[KeyEpisode], by_chance: float) -> None:

@@ -130,7 +130,7 @@ def test_an_outage_of_keys_out_of_phase_is_told_a_few_times(cadence):
         events = gather(*stories)
         assert events[-1]["title"] == "pump-*: 200 keys have gone silent"
         assert events[-1]["severity"] == "critical"
-        most = max(most, sum(event["status"] == "open" for event in events))
+        most = max(most, sum(event["status"] != "closed" for event in events))
     assert most <= (1 if cadence <= 60 else 5)
 
 
@@ -138,12 +138,20 @@ def test_an_unrelated_fault_during_a_storm_has_its_own_episode():
     storm = [incident(f"pump-{n}", 0, 9000, "flow", "low") for n in range(200)]
     others = incident("fan-1", 0, 99), incident("fan-2", 3000, 3100, "flow", "low")
     events = gather(*storm, *others, incident("pump-3", 4000, 4100, "noise"))
-    assert titles(events) == [
-        "pump-*: flow is low on 200 keys",
+    assert sorted(titles(events)) == [
         "fan-1: heat is high",
         "fan-2: flow is low",
+        "pump-*: flow is low on 200 keys",
         "pump-3: noise is high",
     ]
+
+
+def test_a_storm_takes_in_a_keys_earlier_blip_but_not_its_earlier_fault():
+    storm = [incident(f"pump-{n}", 1000 + n / 10, 9000, "flow", "low") for n in range(50)]
+    earlier = incident("pump-40", 500, 600), incident("pump-41", 0, 9000), [Rose("pump-41", 1, 0)]
+    closed = [event for event in gather(*storm, *earlier) if event["status"] == "closed"]
+    assert [event["keys"] for event in closed if "merged_into" in event] == [["pump-40"]]
+    assert sorted(event["key_count"] for event in closed) == [1, 1, 49]
 
 
 def test_keys_that_share_only_the_moment_are_a_storm_too():
@@ -160,7 +168,7 @@ def test_most_of_a_group_is_a_storm_and_many_groups_are_one():
     assert titles(gather(*line(0, 0), groups=groups)) == ["line 0: 3 keys have gone silent"]
     assert len(titles(gather(*line(0, 0)[:2], groups=groups))) == 2
     later = [story for n in range(1, 20) for story in line(n, 60)]
-    first, merged, whole, closed = gather(*line(0, 0), *later, groups=groups)
+    first, whole, merged, closed = gather(*line(0, 0), *later, groups=groups)
     assert (merged["id"], merged["merged_into"]) == (first["id"], whole["id"])
     assert closed["key_count"] == 60
 

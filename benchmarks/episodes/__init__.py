@@ -1,0 +1,1 @@
+"""How few notifications a problem makes, and what gathering costs."""
