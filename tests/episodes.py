@@ -1,8 +1,29 @@
-"""Episode events for tests, and what must hold of any run of them."""
+"""Notes and episode events for tests, and what must hold of any run of them."""
 
+import itertools
 from datetime import UTC, datetime
 
+from oddwatch.operators.episodes.keys import quiet_seconds
+from oddwatch.operators.episodes.notes import Closed, Incident, Opened, Passed
+
 SEVERITIES = ["info", "warning", "critical"]
+_ids = itertools.count()
+
+
+def incident(key, start, end=None, field="heat", state="high", *, cadence=60.0, **more):
+    """Its notes, with the end of the quiet spell that follows."""
+    kind = state if state in ("limit", "stuck", "silent") else more.get("kind", "value")
+    name, quiet = f"{next(_ids):016x}", quiet_seconds(cadence)
+    fields = [field] if field else []
+    what = Incident(name, kind, field, fields, state, more.get("score", 9.0), "why")
+    notes = [Opened(key, start, start, cadence, more.get("groups", []), what)]
+    if end is not None:
+        notes += [Closed(key, end, quiet, name, 1.0), Passed(key, end + quiet)]
+    return notes
+
+
+def silence(key, start, end=None, **more):
+    return incident(key, start, end, None, "silent", **more)
 
 
 def check_episodes(events, incident_ids=None):

@@ -9,35 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddwatch.operators.episodes.gatherer import Gatherer, Kept
-from oddwatch.operators.episodes.keys import quiet_seconds
 from oddwatch.operators.episodes.notes import (
     Census,
-    Closed,
     Forgotten,
-    Incident,
-    Opened,
-    Passed,
     Rose,
 )
-from tests.episodes import check_episodes
-
-_ids = itertools.count()
-
-
-def incident(key, start, end=None, field="heat", state="high", *, cadence=60.0, **more):
-    """Its notes, with the end of the quiet spell that follows."""
-    kind = state if state in ("limit", "stuck", "silent") else more.get("kind", "value")
-    name, quiet = f"{next(_ids):016x}", quiet_seconds(cadence)
-    fields = [field] if field else []
-    what = Incident(name, kind, field, fields, state, more.get("score", 9.0), "why")
-    notes = [Opened(key, start, start, cadence, more.get("groups", []), what)]
-    if end is not None:
-        notes += [Closed(key, end, quiet, name, 1.0), Passed(key, end + quiet)]
-    return notes
-
-
-def silence(key, start, end=None, **more):
-    return incident(key, start, end, None, "silent", **more)
+from tests.episodes import check_episodes, incident, silence
 
 
 def gather(*stories, keys=300, groups=None, restart=False):
