@@ -122,9 +122,11 @@ def _install():
                 time.sleep(0.05)
         return finish(recovery, now)
 
-    clients.producer = lambda worker, properties: TrappedProducer(
-        make_producer(worker, properties), properties["transactional.id"]
-    )
+    def trapped_producer(worker, properties):
+        producer, identity = make_producer(worker, properties), properties.get("transactional.id")
+        return TrappedProducer(producer, identity) if identity else producer
+
+    clients.producer = trapped_producer
     Recovery.finish, Stage._revoked = held_finish, trapped_revoked
     gatherer.HOLD_SECONDS = 0.5
     schedule.MIN_REPLAY_WORK = schedule.USUAL_SNAPSHOT_BYTES = 0
