@@ -98,9 +98,11 @@ def restart(subject: Subject) -> Figures:
 
 
 def snapshots(subject: Subject) -> Figures:
-    """This needs simulated time, so each checkout runs its own `benchmarks.snapshots`."""
-    series = str(max(int(10_000 * subject.scale), 120))
-    command = [*subject.python, "-m", "benchmarks.snapshots", "--series", series]
+    """This needs simulated time, so each checkout runs its own `benchmarks.snapshots`.
+
+    The ratio depends on the size of the fleet, so it is never scaled.
+    """
+    command = [*subject.python, "-m", "benchmarks.snapshots"]
     found = re.findall(r"Every (\d+) s: ([\d.]+)", subprocess.check_output(command, text=True))
     return {
         f"Snapshot bytes a byte of input, a reading every {period} s": float(ratio)

@@ -16,6 +16,7 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from benchmarks.speed.contenders import Contender
 from tests.broker import Cluster
+from tests.consumers.deployment import wait_for
 
 PATIENCE_SECONDS = 900
 Records = Iterable[tuple[str, bytes]]
@@ -107,11 +108,15 @@ class Run:
                 self.wait_until(partial(_has_committed, consumer, self.ends(topic)))
 
     def ends(self, topic: str) -> list[TopicPartition]:
-        """The end offsets, asked for in one request, so that asking costs the broker little."""
-        numbers = self._admin.list_topics(topic).topics[topic].partitions
-        asked = {TopicPartition(topic, number): OffsetSpec.latest() for number in numbers}
-        answers = self._admin.list_offsets(asked).items()
-        return [TopicPartition(topic, at.partition, end.result().offset) for at, end in answers]
+        return _ends(self._admin, topic)
+
+
+def _ends(admin: AdminClient, topic: str) -> list[TopicPartition]:
+    """The end offsets, asked for in one request, so that asking costs the broker little."""
+    numbers = admin.list_topics(topic).topics[topic].partitions
+    asked = {TopicPartition(topic, number): OffsetSpec.latest() for number in numbers}
+    answers = admin.list_offsets(asked).items() if asked else ()
+    return [TopicPartition(topic, at.partition, end.result().offset) for at, end in answers]
 
 
 def _has_committed(consumer: Consumer, ends: list[TopicPartition]) -> bool:
@@ -126,6 +131,8 @@ def running(contender: Contender, cluster: Cluster) -> Iterator[Run]:
     wanted = [NewTopic(*topic) for topic in contender.needs().items()]
     for creation in admin.create_topics(wanted).values():
         creation.result()
+    # A broker takes a while to open hundreds of logs, and creates nothing else meanwhile.
+    wait_for(lambda: _ends(admin, wanted[-1].topic), PATIENCE_SECONDS)
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         run = Run(contender, cluster, Path(folder), log)
         try:
