@@ -12,7 +12,7 @@ from tests.broker import any_broker
 from tests.consumers.deployment import Deployment, wait_for
 
 PATIENCE_SECONDS = 900
-WARM_STEPS, LIVE_STEPS = 400, 90
+WARM_STEPS, LIVE_STEPS = 1000, 120
 
 
 def storm(keys: int = 100_000) -> None:
@@ -54,8 +54,11 @@ def cost(keys: int = 2000) -> None:
     values = workload.series(keys, WARM_STEPS + LIVE_STEPS, anomaly_chance=0)
 
     def send(steps: range) -> None:
-        records = [(key.encode(), value) for key, value in workload.records(values, steps)]
-        sites[0].send(records)
+        sites[0].send(
+            (b"sensor-%d" % key, b'{"time": %d, "value": %r}' % (workload.START + step, value))
+            for step in steps
+            for key, value in enumerate(values[step].tolist())
+        )
 
     def spent() -> list[float]:
         return [sum(psutil.Process(each.process.pid).cpu_times()[:2]) for each in workers]

@@ -18,13 +18,16 @@ log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 5000
 # Episodes are held for seconds anyway, and a healthy fleet should pay next to nothing for them.
-REST_SECONDS = 0.5
+REST_SECONDS = 1.0
+# Notes that have led to no episode yet are committed this seldom. Reading them again is harmless.
+CHECKPOINT_SECONDS = 10.0
 # While notes wait, nothing is told, since they may change it. But they cannot hold it up for ever.
 PATIENCE_SECONDS = 5.0
 
 
 class GatherStage(Stage[Fleet | None]):
     name = "gather"
+    fetch_wait_ms = 1000  # the broker answers at once when there is something
 
     def __init__(self, context: Context, metrics: Metrics) -> None:
         super().__init__(context, context.identity)
@@ -34,6 +37,7 @@ class GatherStage(Stage[Fleet | None]):
         self._is_caught_up = False
         self._behind_since = math.inf
         self._last_stamp_ms = 0
+        self._checkpointed_at = 0.0
         self.subscribe([self._log[0]])
 
     def open(self, partitions: list[Partition]) -> None:
@@ -57,6 +61,11 @@ class GatherStage(Stage[Fleet | None]):
     def aborted(self) -> None:
         """The outbox is kept, and the next step sends it if the log is still ours."""
 
+    def finish(self) -> None:
+        if self._fleet is not None:
+            self._fleet.checkpoint()
+            self._commit(self._fleet)
+
     def step(self) -> None:
         if self._fleet is None:
             self.report_lag(0, 0)
@@ -64,8 +73,10 @@ class GatherStage(Stage[Fleet | None]):
             return
         if not self._fleet.outbox.records:
             self._read(self._fleet)
-        if (fleet := self._fleet) is None:
-            return
+        if self._fleet is not None:
+            self._commit(self._fleet)
+
+    def _commit(self, fleet: Fleet) -> None:
         has_news = any(record.role == "episodes" for record in fleet.outbox.records)
         if fleet.outbox.records:
             self.commit([fleet.outbox], [TopicPartition(*self._log, fleet.position)])
@@ -84,7 +95,10 @@ class GatherStage(Stage[Fleet | None]):
         if self._is_caught_up or now - self._behind_since > PATIENCE_SECONDS:
             fleet.advance(now)
             self._behind_since = math.inf
-        fleet.checkpoint()
+        is_due = abs(now - self._checkpointed_at) > CHECKPOINT_SECONDS
+        if is_due or fleet.outbox.records or len(fleet.gatherer.changed) > BATCH_RECORDS:
+            fleet.checkpoint()
+            self._checkpointed_at = now
         if self._fleet is not None:
             lag = 0 if self._is_caught_up else max(self.end_of(self._log) - fleet.position, 0)
             self.report_lag(lag, self._last_stamp_ms / 1e3)

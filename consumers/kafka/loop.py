@@ -84,6 +84,7 @@ class Stage(ABC, Generic[Opened]):
     """
 
     name: str
+    fetch_wait_ms = 100
 
     def __init__(self, context: Context, instance: str) -> None:
         self.context = context
@@ -111,6 +112,7 @@ class Stage(ABC, Generic[Opened]):
         self._fenced_times: list[float] = []
         reading = {
             "enable.partition.eof": True,
+            "fetch.wait.max.ms": self.fetch_wait_ms,
             "queued.max.messages.kbytes": 2 * BATCH_BYTES >> 10,
             # The client refuses less than its largest message.
             "fetch.max.bytes": max(FETCH_BYTES, int(worker.kafka.get("message.max.bytes", 0))),
