@@ -76,4 +76,6 @@ def texts(column: Column) -> list[str]:
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return str(cell).removesuffix(".0")
+    if type(cell) is list and set(map(type, cell)) == {str}:  # tags
+        return ",".join(sorted(cell))
     return str(cell) if type(cell) in (str, int) else ""

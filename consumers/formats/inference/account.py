@@ -69,7 +69,8 @@ def key_parts(mapping: Mapping, named: list[str]) -> list[str]:
 
 
 def time_names(mapping: Mapping) -> list[str]:
-    clocks = ((name, mapping.choices[name].clock) for name in mapping.named(Role.TIME))
+    chosen = ((name, mapping.choices[name]) for name in mapping.named(Role.TIME))
+    clocks = ((name, choice.clock or " + ".join(choice.calendar)) for name, choice in chosen)
     return [
         f"{name} + {clock}" if clock else name
         for name, clock in clocks

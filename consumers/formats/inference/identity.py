@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from msgspec.structs import replace
@@ -41,11 +42,13 @@ _CALENDAR = {"year", "month", "week", "weekday", "day", "dow", "hour", "minute",
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-|[0-9a-f]{24}|[0-7][0-9A-Z]{25}$", re.I)
 _EVENT_NAMES = (f"{HEADER}ce_source", f"{HEADER}ce_subject", LIST)
 _MOST_CANDIDATES = 40
+_MOST_PAIRED = 5
 _MOST_MEASUREMENTS = 8
 _HOUR_SECONDS = 3600
 
 
-class Candidate(NamedTuple):
+@dataclass(eq=False)
+class Candidate:
     name: str
     kind: Kind
     texts: list[str]  # of each row that holds a reading
@@ -118,20 +121,42 @@ class Identity:
         base = codes_of(keys)
         parts: list[Candidate] = []
         while True:
-            verdicts = {}
-            for each in candidates:
-                if each.name not in [part.name for part in parts]:
-                    verdicts[each.name] = self.verdict(base, parts, each, is_named or bool(parts))
-                    if verdicts[each.name] is Verdict.YES:
-                        parts.append(each)
-            if Verdict.YES not in verdicts.values():
+            left, is_named = [c for c in candidates if c not in parts], is_named or bool(parts)
+            verdicts = {each: self.verdict(base, parts, each, is_named) for each in left}
+            passed = [[each] for each in left if verdicts[each] is Verdict.YES]
+            # Where a line's stations take turns, neither the line nor the station has a cadence.
+            few = [each for each in left if 1 < each.distinct < len(keys) / 4][:_MOST_PAIRED]
+            passed = passed or [
+                list(pair)
+                for pair in combinations([each for each in few if each.kind < Kind.STATE], 2)
+                if self._keep_time(base, parts, *pair)
+            ]
+            if not passed:
                 break
-        self.unsure = [each for each in candidates if verdicts.get(each.name) is Verdict.UNSURE]
-        for part in sorted(parts, key=lambda each: each.kind, reverse=True):
+            # A word that varies at random also parts rows of one moment, but leaves no cadence.
+            beats = [self._beats(base, parts + each) for each in passed] if passed[1:] else [0]
+            best = (each for each, n in zip(passed, beats, strict=True) if n >= 0.8 * max(beats))
+            parts += passed[0] if passed[0][0].kind is Kind.DEVICE else next(best)
+        self.unsure = [each for each in left if verdicts[each] is Verdict.UNSURE]
+        for part in [each for each in reversed(candidates) if each in parts]:
             others = [other for other in parts if other is not part]
             if others and self.verdict(base, others, part, True) is not Verdict.YES:
                 parts = others
         return parts
+
+    def _beats(self, base: Indexes, parts: list[Candidate]) -> int:
+        """How many rows come once in their moment and on their series' cadence."""
+        walk = Walk(combined(base, self._shared, *(part.codes for part in parts)), self._times)
+        return int(walk.beats[1].sum())
+
+    def _keep_time(
+        self, base: Indexes, parts: list[Candidate], one: Candidate, other: Candidate
+    ) -> bool:
+        if not self.timed or self._beats(base, [*parts, one, other]) < 0.7 * len(base):
+            return False
+        codes = combined(one.codes, other.codes)
+        both = Candidate(one.name, max(one.kind, other.kind), one.texts, codes)
+        return self.verdict(base, parts, both, True) is Verdict.YES
 
     def verdict(
         self, base: Indexes, parts: list[Candidate], one: Candidate, is_named: bool
@@ -140,10 +165,15 @@ class Identity:
         fields = [member for member in self._fields if member.name not in used]
         if not fields or one.distinct == 1:
             return Verdict.NO
+
+        def is_richer(member: Member) -> bool:
+            """Or the field would be the measurement, and the member its name."""
+            return one.kind <= Kind.TEXT or member.distinct > one.distinct
+
         values = [
             self._sample.spread(member.rows, member.numbers)[self.rows]
             for member in fields[:_MOST_MEASUREMENTS]
-            if member.has_fractions or not fields[0].has_fractions
+            if member.has_fractions or (not fields[0].has_fractions and is_richer(member))
         ]
         series = combined(base, self._shared, *(part.codes for part in parts))
         rows = Rows(series, self._times, self.timed, self._sample.table.sources[self.rows], values)
@@ -214,6 +244,8 @@ class Identity:
             return None
         if use.choice.why not in ("", metadata.AN_ID, EVER_NEW, LATER):
             return None
+        if member.column.types == {list}:
+            return Kind.STATE if all(member.texts) else None
         if not member.column.types <= {str, int, float} or (
             member.is_text and len(member.texts[0]) > 200
         ):

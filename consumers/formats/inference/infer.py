@@ -130,8 +130,15 @@ class _Inference:
         keys = codes_of(rules.keys(sample.table, sample.sound, sample.origin))
         sample.table.faults = faults
         reasons = {each.name: metadata.sequence(sample, each, keys, times) for each in members}
-        others = [name for name in sample.members if not reasons.get(name)]
-        if any(sample.members[n].is_numeric and rules.use(n).role is Role.FIELD for n in others):
+        # A count that is all there is to watch must be the measurement.
+        others = [
+            each
+            for name, each in sample.members.items()
+            if not reasons.get(name) and rules.use(name).role is Role.FIELD
+        ]
+        if any(
+            each.is_numeric or list in each.column.types or each.distinct > 3 for each in others
+        ):
             self._choose({n: Choice(Role.IGNORED, why=why) for n, why in reasons.items() if why})
 
     def _find_keys(self, times: Floats) -> list[str]:

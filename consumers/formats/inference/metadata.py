@@ -15,22 +15,25 @@ from oddwatch.consumers.formats.table import Floats, Indexes
 AN_ID = "an id"
 _SEQUENCE = "a sequence number"
 _IDS = {"id", "uid", "uuid", "guid", "eui", "serial", "imei", "imsi", "iccid", "mac", "addr"}
-_IDS |= {"address", "identifier", "kennung"}
+_IDS |= {"address", "identifier", "kennung", "sn"}
+# As in `itemid`, and not in `liquid`.
+_GLUED_ID = re.compile(r".{3,}(?<![aoul])(?<!gr|um|ac|br|sk|ap)id|.{3,}(nr|nummer)")
 _NUMBERED = {"no", "nr", "num", "number", "nummer", "numero"}
 _COUNTED = _NUMBERED | {"n", "index", "idx", "record", "rec", "row", "line", "sample", "scan"}
 _MESSAGES = {"msg", "message", "frame", "packet", "pkt", "uplink"}
-_VERSIONS = {"version", "ver", "revision", "firmware", "fw", "schema"}
-_TRANSPORT = {"qos", "crc", "checksum", "retain", "retained", "dup", "partition", "payloadlen"}
+_VERSIONS = {"version", "ver", "revision", "firmware", "fw", "schema", "protocol"}
+_TRANSPORT = {"qos", "crc", "checksum", "retain", "retained", "dup", "partition", "ttl"}
 _FLAG = re.compile(
     r"(?:(.+?)[\s._-]?)??(q|qc|qual(?:ity|it..?t|it[eéà])?|calidad|g(?:ü|ue)te|(?:is.?)?(?:valid|good)"
-    r"|status|flag)(?:[\s._-]?(?:code|flag|symbol))?",
+    r"|status|flag|questionable|substituted|stale)(?:[\s._-]?(?:code|flag|symbol))?",
     re.IGNORECASE,
 )
 
 
 def is_id_like(name: str) -> bool:
     last = words(name)[-1]
-    return last in _IDS or (last in _NUMBERED and len(words(name)) > 1) or last.endswith("nummer")
+    is_numbered = last in _NUMBERED and len(words(name)) > 1
+    return last in _IDS or is_numbered or bool(_GLUED_ID.fullmatch(last))
 
 
 def by_name(member: Member) -> str:
@@ -44,7 +47,7 @@ def by_name(member: Member) -> str:
         return "about the message"
     if not member.is_whole:
         return ""
-    if parts[-1] in _IDS or "serial" in parts[-2:]:
+    if parts[-1] in _IDS or "serial" in parts[-2:] or _GLUED_ID.fullmatch(parts[-1]):
         return AN_ID
     counts_messages = (
         len(parts) == 2 and parts[0] in _MESSAGES and parts[1] in {"counter", *_NUMBERED}
@@ -66,7 +69,7 @@ def sequence(sample: Sample, member: Member, keys: Indexes, times: Floats) -> st
     values, rows = member.numbers, member.rows
     walk = Walk(keys[rows], np.nan_to_num(sample.table.inherit(times.copy())[rows]))
     steps = values[walk.ends] - values[walk.starts]
-    is_own = len(steps) >= 5 and (steps == 1).mean() >= 0.8 and (steps == 0).mean() < 0.03
+    is_own = len(steps) >= 5 and (steps == 1).mean() >= 0.65 and (steps == 0).mean() < 0.03
     is_shared = member.distinct > 0.97 * len(rows) and (np.diff(np.sort(values)) == 1).mean() >= 0.7
     return (
         _SEQUENCE if is_own or (is_shared and len(steps) >= 4 and (steps > 0).mean() > 0.8) else ""
@@ -109,8 +112,8 @@ def _good(member: Member, word: str, is_of_one_value: bool) -> int | None:
         texts = set(member.texts)
         if is_vague:  # only OPC's words, since a status of OK or FAULT is a state
             is_opc = all(re.match("good|bad|uncertain", text, re.IGNORECASE) for text in texts)
-            return 0 if is_opc and (word or is_of_one_value) else None
-        return 0 if any(quality.GOOD.match(t) or quality.BAD.match(t) for t in texts) else None
+            return 1 if is_opc and (word or is_of_one_value) else None
+        return 1 if any(quality.GOOD.match(t) or quality.BAD.match(t) for t in texts) else None
     if not member.is_numeric or member.has_fractions:
         return None
     if (
@@ -118,7 +121,7 @@ def _good(member: Member, word: str, is_of_one_value: bool) -> int | None:
         and member.column.types <= {bool, str}
         and not member.texts[0].isdecimal()
     ):
-        return None if is_vague else 1
+        return None if is_vague else int(word not in ("questionable", "substituted", "stale"))
     codes, counts = np.unique(member.numbers[np.isfinite(member.numbers)], return_counts=True)
     usual = int(codes[counts.argmax()])
     if usual == quality.OPC_GOOD.start and len(codes) <= 8 and (is_of_one_value or len(word) > 1):

@@ -1,4 +1,4 @@
-"""Lists of records, and JSON inside text, under names that do not give them away."""
+"""What has to be opened to be read: lists of records, and JSON or 21,5 inside text."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -10,7 +10,10 @@ from oddwatch.consumers.formats.limits import MAX_DEPTH
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.formats.parsers.json_values import parse_one
+from oddwatch.consumers.formats.parsers.lists import starts_with_time
+from oddwatch.consumers.formats.parsers.objects import COMMA_NUMBER
 from oddwatch.consumers.formats.standards import lorawan
+from oddwatch.consumers.formats.table import Cells
 
 _LOOKED_AT = 50
 
@@ -27,6 +30,10 @@ def worth_opening(sample: Sample, rules: Names, names: Collection[str]) -> list[
         cells = member.column.cells[:_LOOKED_AT]
         if list in member.column.types and not (rules.settings.batch or name in radio):
             items = [item for cell in cells if type(cell) is list for item in cell[:_LOOKED_AT]]
+            if any(type(cell) is list and starts_with_time(cell) for cell in cells):
+                items.append({"value": 0.5})
+        elif _has_decimal_commas(cells):
+            items = [{"value": 0.5}]
         elif member.is_text:
             items = [parse_one(cell) for cell in cells if type(cell) is str and cell[0] == "{"]
         else:
@@ -35,6 +42,13 @@ def worth_opening(sample: Sample, rules: Names, names: Collection[str]) -> list[
         if float in kinds or (int in kinds and not _has_readings(sample, rules, member)):
             found.append(name)
     return found
+
+
+def _has_decimal_commas(cells: Cells) -> bool:
+    """Three digits after the comma may be thousands."""
+    found = [COMMA_NUMBER.fullmatch(cell) for cell in cells if type(cell) is str]
+    places = [len(each[1]) for each in found if each]
+    return 2 * len(places) > len(cells) and set(places) != {3}
 
 
 def _leaves(value: Any, depth: int) -> Iterator[Any]:

@@ -98,7 +98,7 @@ def separates(rows: Rows, values: Indexes, kind: Kind, *, is_named: bool, is_gri
     if kind is Kind.DEVICE:
         return Verdict.YES
     split = _Split(rows.where(chosen), values[chosen])
-    if not split.repeats:
+    if split.repeats < (0.02 if kind <= Kind.TEXT else 0.5):
         return Verdict.NO
     if split.coincide:
         if kind is Kind.ORIGIN and split.are_copies:
@@ -108,16 +108,19 @@ def separates(rows: Rows, values: Indexes, kind: Kind, *, is_named: bool, is_gri
         # Partitions are fetched in runs, so the order of arrival says little.
         return Verdict(2 * (not split.is_torn))
     if not split.alternate:
-        return Verdict.NO
+        if kind is Kind.STATE or (firsts := split.bursts) is None:
+            return Verdict.NO
+        rows, values = rows.where(chosen).where(firsts), values[chosen][firsts]
+        return separates(rows, values, kind, is_named=True, is_grid=is_grid)
     if split.gains_cadence:
-        is_plain = kind <= Kind.TEXT or split.merged.steadiness < 0.5 or split.apart > 0.5
+        is_plain = kind <= Kind.TEXT or split.merged.steadiness < 0.5 or split.apart >= 0.5
         return Verdict(2 * (is_plain and (kind <= Kind.TEXT or not split.is_torn)))
     if kind is Kind.STATE or (split.is_torn and not (kind <= Kind.ID and split.rotate)):
         return Verdict.NO
     has_one_clock = rows.timed and split.merged.steadiness > 0.8
     if kind is Kind.WHOLE:
         has_cadence = split.rotate or not (is_grid and (has_one_clock or not rows.timed))
-        return Verdict(2 * (split.apart > 0.5 and split.is_even and has_cadence))
+        return Verdict(2 * (split.apart >= 0.5 and split.is_even and has_cadence))
     if split.rotate:
         return Verdict.YES
     if split.apart and (
@@ -148,12 +151,24 @@ class _Split:
         self._switches = int((values[self.merged.starts] != values[self.merged.ends]).sum())
 
     @property
-    def repeats(self) -> bool:
+    def repeats(self) -> float:
+        """The share of moments at which a value comes again. One value alone does not count."""
         walk, sources = self._split, self._rows.sources
         again = (sources[walk.starts] != sources[walk.ends]) & (walk.gaps > 0)
-        return (
-            again.sum() >= max(2, 0.02 * len(self._values)) and again[self._minor[walk.ends]].any()
-        )
+        if again.sum() < 2 or not again[self._minor[walk.ends]].any():
+            return 0.0
+        return again.sum() / (len(self._values) - walk.ties)
+
+    @property
+    def bursts(self) -> Mask | None:
+        """The first row of each run, if the values change only after pauses."""
+        walk, is_first = self.merged, np.ones(len(self._values), bool)
+        stays = self._values[walk.starts] == self._values[walk.ends]
+        if self._switches < 6 or not self._rows.timed or not stays.any():
+            return None
+        is_first[walk.ends[stays]] = False
+        is_paused = np.quantile(walk.gaps[~stays], 0.2) > 3 * np.quantile(walk.gaps[stays], 0.8)
+        return is_first if is_paused else None
 
     @property
     def coincide(self) -> bool:
@@ -165,7 +180,7 @@ class _Split:
     @property
     def are_copies(self) -> bool:
         """Whether the rows of one moment agree, as when two gateways hear one sensor."""
-        walk, values = self.merged, self._rows.measurements[0]
+        walk, values = self.merged, next(iter(self._rows.measurements), self._rows.times * 0)
         is_same = values[walk.starts] == values[walk.ends]
         return _mean(is_same[walk.gaps == 0]) > 0.9 > _mean(is_same[walk.gaps > 0])
 

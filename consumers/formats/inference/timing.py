@@ -19,11 +19,17 @@ from oddwatch.consumers.formats.table import Ambiguous, Column, Floats, quote
 # Names only break ties, and stand in for evidence while there are few rows.
 _TIMELY = re.compile(
     r"time|stamp|date|epoch|zeit|datum|fecha|hora|tiempo|temps$|tijd|czas|时间|時刻|日時|время"
-    r"|(^| )(t|ts|at|dt|tm|utc|when|updated|seen|elapsed)( |$)"
+    r"|(^| )(t|ts|at|dt|tm|utc|when|updated|seen|elapsed|clock)( |$)"
 )
 _OF_THE_READING = re.compile(r"measur|observ|source|sampl|event|updated|mess(?!a)|acqui")
 _OF_THE_MESSAGE = re.compile(r"receiv|ingest|server|sent|publish|insert|process|export|queue|empf")
 _OTHER_TIME = re.compile(r"\d{8}T\d|/Date\(")
+_CLOCK_INSIDE = re.compile(r"(?<![\w:])[0-2]?\d[:h][0-5]\d(:[0-5]\d)?(?![\d:])")
+_CALENDAR = (
+    *("#?(year|yr|yyyy|yy|jahr|a[nñ]n?[oé]e?|年)", "month|mo|mm|monat|mes|mois|月"),
+    *("day|dy|dd|tag|d[ií]a|jour|日", "hour|hr|hh|stunde|hora|heure|[时時]"),
+    *("minut[eo]|min|mn|分", "second|sec|ss|sekunde|秒"),
+)
 _PLAUSIBLE = (1.4e9, 2.2e9)  # 2014 to 2039, for a number whose name says nothing
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet
 _DAY_SECONDS = 86400
@@ -78,14 +84,44 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
         elif is_timely or not member.is_numeric:
             why = "a time that does not advance"
             choices[member.name] = Choice(Role.IGNORED, why=why, tentative=True)
-    if doubts and np.isnan(best).all():
-        raise doubts[0]
+    if np.isnan(best).all() and not rules.settings.time:
+        choices |= _calendar(members)
+        if not any(choice.role is Role.TIME for choice in choices.values()):
+            for doubt in doubts + (_unread(members, rules) if sample.is_file else []):
+                raise doubt
     holders = {name.rpartition(".")[0] for name in choices if "second" in name.casefold()}
     for member in members:
         parent, _, leaf = member.name.rpartition(".")
-        if parent in holders and "nano" in leaf.casefold():
+        if (parent in holders and "nano" in leaf.casefold()) or (leaf == "ns" and choices):
             choices[member.name] = Choice(Role.IGNORED, why="a fraction of the time")
     return choices
+
+
+def _calendar(members: list[Member]) -> dict[str, Choice]:
+    """A year, a month, a day and so on, each under a name of its own."""
+    parts: list[str] = []
+    for pattern in _CALENDAR:
+        named = [m for m in members if m.is_numeric and re.fullmatch(pattern, plain(m.name))]
+        if not named or not (parts or 1900 < np.nanmin(named[0].numbers) < 2200):
+            break
+        parts.append(named[0].name)
+    if len(parts) < 3:
+        return {}
+    others = dict.fromkeys(parts[1:], Choice(Role.IGNORED, why="part of the time"))
+    return others | {parts[0]: Choice(Role.TIME, calendar=tuple(parts[1:]))}
+
+
+def _unread(members: list[Member], rules: Rules) -> list[Ambiguous]:
+    """Beside times that cannot be read, the order of rows is no stand-in."""
+    return [
+        Ambiguous(
+            f"{quote(member.name)} seems to hold times, such as {quote(member.texts[0])}. Set "
+            "`time` to it and `time_format` to their strptime pattern, or `ignore` it."
+        )
+        for member in members
+        if _mostly(member, _CLOCK_INSIDE.search) and member.distinct > _FEW
+        if not rules.is_ignored(member.name)
+    ]
 
 
 def own_times(sample: Sample, rules: Rules, names: list[str]) -> Floats:
@@ -109,7 +145,7 @@ def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member])
     choice = Choice(Role.TIME, usual.rank if is_usual else 0, recent=not is_usual)
     if member.is_numeric:
         middle = np.nanquantile(member.numbers, 0.5, method="higher")
-        if is_usual or is_timely or middle > 1e11:
+        if is_usual or is_timely or middle > 1.9e9:
             choice = replace(choice, day_format=_digits(sample, rules, member, is_usual))
         if not (is_usual or choice.day_format) and middle < 1e9:
             if not (sample.is_file and is_timely and _always_rises(member.numbers)):
@@ -124,6 +160,8 @@ def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member])
         choice = replace(choice, recent=False)
     elif member.is_moment:
         choice = replace(choice, recent=False)
+    elif member.is_text and (whole := dates.whole_format(member.texts[0][:100])):
+        choice = replace(choice, recent=False, day_format=whole)
     elif not (is_usual or rules.settings.time_format or _mostly(member, _OTHER_TIME.match)):
         return None
 
@@ -143,6 +181,7 @@ def _digits(sample: Sample, rules: Rules, member: Member, is_usual: bool) -> str
     settings = rules.settings
     if settings.time_format or settings.time_unit != "auto":
         return None
+    is_usual |= member.has_fractions and _always_rises(member.numbers)
     cells = [text for text in _some(member) if NUMBER.fullmatch(text)]
     if not cells:
         return None

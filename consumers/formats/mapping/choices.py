@@ -27,13 +27,14 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     recent: bool = False  # a TIME that counts only from 2001 on
     day_format: str | None = None  # of a TIME that is not ISO 8601
     clock: str | None = None  # the name that holds the time of day of this TIME's date
+    calendar: tuple[str, ...] = ()  # those of the month, day, hour and so on of this TIME's year
     covers: str = ""  # the path of what a QUALITY is about; empty for the whole row
     good: int = 0  # the number by which a QUALITY says that all is well
 
 
 class Mapping(Struct, frozen=True, omit_defaults=True):
     choices: dict[str, Choice] = {}  # for each name that has been seen
-    opened: tuple[str, ...] = ()  # paths of lists of records, and of JSON inside text
+    opened: tuple[str, ...] = ()  # paths of lists of records, and of text that holds readings
     # Keys found later to cover several sensors: the name that tells them apart, and the value of
     # the sensor that keeps the key.
     splits: dict[str, tuple[str, str]] = {}

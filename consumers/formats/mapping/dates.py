@@ -18,7 +18,11 @@ _DAYS = (
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 )
 _SHORT_YEAR_FIRST = ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d")
-_DIGIT_PATTERNS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_WHOLE = (
+    *("%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d_%H-%M-%S", "%Y-%m-%d_%H:%M:%S"),
+    *("%Y-%m-%d-%H.%M.%S.%f", "%Y%m%d_%H%M%S", "%Y%m%d %H%M%S", "%Y%m%d %H:%M:%S", "%Y%m%d %H:%M"),
+)
+_DIGIT_PATTERNS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 DATE = re.compile(
     r"([A-Z][a-z]{2,8},? )?(\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
@@ -59,9 +63,21 @@ def find_day_format(cells: Sequence[str]) -> str | None:
     return best if fewest < len(days) else None
 
 
+def whole_format(text: str) -> str | None:
+    """For the spellings of logs and file names, which can be read only one way."""
+    return next((pattern for pattern in _WHOLE if iso_day(text, pattern)), None)
+
+
+def _are_hours(cells: Sequence[str]) -> bool:
+    """By chance, a few counts of epoch seconds may read as 2026013112 does."""
+    return len({cell[:8] for cell in cells}) > 1 and len(set(cells)) >= 20
+
+
 def digits_format(cells: Sequence[str]) -> str | None:
     """For times such as 20260131120000."""
     pattern = _DIGIT_PATTERNS.get(len(cells[0]))
+    if len(cells[0]) == 10 and not _are_hours(cells):
+        return None
     if pattern and all(cell.startswith(("19", "20")) and iso_day(cell, pattern) for cell in cells):
         return pattern
     return None
@@ -79,7 +95,7 @@ def iso_time(text: str, day_format: str) -> str:
 
 @lru_cache(1 << 12)
 def iso_day(text: str, day_format: str) -> str | None:
-    """With the time of day, where the pattern is digits alone and has it."""
+    """With the time of day, where the pattern has it."""
     try:
         moment = datetime.strptime(text, day_format)
     except ValueError:

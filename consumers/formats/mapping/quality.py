@@ -23,7 +23,7 @@ def bad_rows(column: Column, choice: Choice) -> Indexes:
 
     def is_bad(cell: Any) -> float:
         if type(cell) is bool:
-            return not cell
+            return cell != bool(choice.good)
         if np.isnan(code := number(cell)):
             return type(cell) is str and BAD.match(cell) is not None
         return code != choice.good and not OPC_GOOD.start <= code < OPC_GOOD.stop

@@ -13,7 +13,7 @@ from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
 from oddwatch.consumers.formats.mapping.named_values import metrics_of, widen, with_metrics
 from oddwatch.consumers.formats.mapping.names import DELAY, Names, is_lasting
 from oddwatch.consumers.formats.mapping.states import texts_of
-from oddwatch.consumers.formats.mapping.times import TimeReader
+from oddwatch.consumers.formats.mapping.times import TimeReader, from_calendar
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import (
     SKIPS,
@@ -90,7 +90,11 @@ class Rules(Names):
 
     def seconds(self, table: Table, column: Column, choice: Choice) -> Floats:
         """NaN where a cell is not a time."""
-        clocks = [other for other in table.columns if other.name == choice.clock]
+        if choice.calendar:
+            parts = [keying.first_texts(table, _named(table, name)) for name in choice.calendar]
+            cells = [numbers(Column.of("", table.sources, part))[column.rows] for part in parts]
+            column = Column.of(column.name, column.rows, from_calendar(numbers(column), cells))
+        clocks = _named(table, choice.clock)
         if clocks:
             days, clock = keying.first_texts(table, [column]), keying.first_texts(table, clocks)
             joined = [days[row] and f"{days[row]} {clock[row]}" for row in column.rows.tolist()]
@@ -153,6 +157,10 @@ class Rules(Names):
                         delays[column.rows] = np.clip(numbers(column), -(2**28), 2**28)
                 times[missing] = origin.times(table.sources[missing]) + delays[missing]
             table.reject(missing[np.isnan(times[missing])], "no_time", reason)
+
+
+def _named(table: Table, name: str | None) -> list[Column]:
+    return [column for column in table.columns if column.name == name]
 
 
 def _result(table: Table, readings: Readings, kept: np.ndarray) -> Decoded:

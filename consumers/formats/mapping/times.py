@@ -140,6 +140,20 @@ def _epoch_seconds(moments: list[datetime]) -> Floats:
     return ((times["seconds"] + int(MAX_SECONDS)) * 1_000_000 + times["nanoseconds"] // 1000) / 1e6
 
 
+def from_calendar(years: Floats, others: list[Floats]) -> list[str | None]:
+    """Years, and the months, days and any hours, minutes and seconds that go with them."""
+
+    def text(year: float, month: float, day: float, *clock: float) -> str | None:
+        seconds = sum(part * unit for part, unit in zip(clock, (3600, 60, 1), strict=False))
+        try:
+            moment = datetime(int(year), int(month), int(day)) + timedelta(seconds=seconds)
+        except (ValueError, OverflowError):
+            return None
+        return moment.isoformat()
+
+    return list(map(text, years.tolist(), *(each.tolist() for each in others)))
+
+
 def parse_iso(text: str) -> datetime | None:
     """ISO 8601, except that digits alone are a count since the epoch and not a date."""
     try:

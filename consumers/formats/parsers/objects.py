@@ -1,5 +1,6 @@
 """Objects, flat or nested, as columns."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,6 +16,7 @@ from oddwatch.consumers.formats.table import Column, Indexes, Table
 
 Object = dict[str, Any]
 
+COMMA_NUMBER = re.compile(r"-?\d{1,20},(\d{1,20})", re.ASCII)
 TOO_WIDE = f"An object has over {MAX_MEMBERS:,} members."
 
 
@@ -74,5 +76,7 @@ def add_leaves(
 
 
 def _unpacked(cell: Any) -> Any:
+    if type(cell) is str and COMMA_NUMBER.fullmatch(cell):
+        return float(cell.replace(",", "."))
     value = parse_one(cell) if type(cell) is str else None
     return value if type(value) is dict else cell

@@ -16,6 +16,7 @@ from oddwatch.consumers.formats.limits import (
 from oddwatch.consumers.formats.mapping.choices import Mapping
 from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST
 from oddwatch.consumers.formats.parsers.json_values import parse_one
+from oddwatch.consumers.formats.parsers.lists import items_at
 from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, Object, add_leaves, members
 from oddwatch.consumers.formats.standards import (
     cloudevents,
@@ -165,8 +166,12 @@ class Shapes:
                     return self._add_rows(content.rows, wrapper)
                 return self._add(content, wrapper, depth)
         row = self._append(value, wrapper)
-        paths = (each for name in value if name in self._paths for each in self._paths[name])
-        if batches := [(items, mark) for path, mark in paths if (items := _batch(value, path))]:
+        paths = [each for name in value if name in self._paths for each in self._paths[name]]
+        found = [
+            (items_at(value, path, may_be_timed=path in self._unpacked), mark)
+            for path, mark in paths
+        ]
+        if batches := [(items, mark) for items, mark in found if items]:
             named = [n for n, cell in value.items() if type(cell) is str and self._is_label(n)]
             labels = {n: value[n][: MAX_NAME_CHARACTERS + 1] for n in named[:_MAX_LABELS]}
             for items, mark in batches:
@@ -174,10 +179,3 @@ class Shapes:
 
     def _is_label(self, name: str) -> bool:
         return self._names.use(name).label > 0
-
-
-def _batch(value: Any, path: str) -> list[Any] | None:
-    for name in [path] if path in value else path.split("."):
-        value = parse_one(value) if type(value) is str else value
-        value = value.get(name) if type(value) is dict else None
-    return value if type(value) is list and dict in map(type, value) else None

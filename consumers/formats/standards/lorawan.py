@@ -10,14 +10,15 @@ _DECODED = re.compile(r"(.*\.)?(object|objectjson|decoded|decodedpayload|payload
 _RADIO = re.compile(
     rf"{_MARKS.pattern}|fcntd(ow)?n|(lrr)?(rssi|snr|esp)|lsnr|freq(uency)?|bandwidth|bw|channel"
     r"|chan|port|adr(bit)?|ack(bit)?|confirmed|toa|airtime|cod(e|ing)rate|rfch(ain)?|txpower|tmst"
-    r"|mtype|devlrrcnt|lrrl(at|on)|late|offline"
+    r"|mtype|devlrrcnt|lrrl(at|on)|late|offline|noise"
 )
 
 
 def radio_names(names: Collection[str]) -> set[str]:
     """Those that describe the transmission, if these are the names of an uplink."""
     leaves = {name: plain(name).rpartition(".")[2] for name in names}
-    if len({leaf for leaf in leaves.values() if _MARKS.fullmatch(leaf)}) < 2:
+    found = set(leaves.values())
+    if sum(map(bool, map(_MARKS.fullmatch, found))) < 2 and not found >= {"rssi", "snr", "freq"}:
         return set()
     if decoded := {name for name in names if _DECODED.fullmatch(plain(name))}:
         return set(names) - decoded

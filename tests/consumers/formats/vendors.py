@@ -305,3 +305,61 @@ def dotnet_dates(r):
 @shape(1, "temp")
 def a_duration_called_time(r):
     return [("m", {"time": 0.25, "moment": iso(t, "%Y%m%d%H%M%S"), "temp": v}) for t, v in one(r)]
+
+
+@shape(4, "raw")
+def modbus_polled_in_turn(r):
+    rows = enumerate(fleet(r, [(a, b) for a in (1, 2) for b in (40001, 40002)], stagger=1))
+    return [
+        {"slave": a, "register": b, "txn": n % 256, "epoch": t, "raw": int(v * 10)}
+        for n, ((a, b), t, v) in rows
+    ]
+
+
+@shape(6, "w")
+def two_named_parts_in_turn(r):
+    rows = fleet(r, [(a, b) for a in "NS" for b in "xyz"], stagger=2, levels=0)
+    return [{"halle": a, "platz": b, "zeit": t, "w": v} for (a, b), t, v in rows]
+
+
+@shape(2, "pm")
+def a_calendar_and_a_word_that_varies(r):
+    names = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M"}
+    return [
+        {name: int(iso(t, code)) for name, code in names.items()}
+        | {"pm": v, "wd": r.choice("NESW"), "station": m}
+        for m, t, v in sorted(fleet(r, "ab", levels=0))
+    ]
+
+
+@shape(2, "w")
+def bursts(r):
+    rows = fleet(r, "ab", stagger=200, levels=0)
+    return [{"linie": m, "ts": t + k, "w": v + r.random()} for m, t, v in rows for k in range(8)]
+
+
+@shape(2, "value")
+def pairs_of_time_and_value(r):
+    return [{"metric": {"instance": m}, "value": [t, str(v)]} for m, t, v in fleet(r, "ab")]
+
+
+@shape(2, "x y")
+def lists_side_by_side(r):
+    return [{"who": m, "ts": [t, t + 1], "x": [v, v], "y": [1, 2]} for m, t, v in fleet(r, "ab")]
+
+
+@shape(2, "cpu")
+def a_list_of_tags(r):
+    return [
+        {"series": [{"metric": "cpu", "points": [{"timestamp": t, "value": v}], "tags": [m, "x"]}]}
+        for m, t, v in fleet(r, ["host:a", "host:b"])
+    ]
+
+
+@shape(2, "значение")
+def russian_with_decimal_commas(r):
+    return [
+        {"датчик": m, "время": iso(t, "%d.%m.%Y %H:%M"), "значение": str(v).replace(".", ",")}
+        | {"номер": n}
+        for n, (m, t, v) in enumerate(fleet(r, "ab"))
+    ]
