@@ -43,8 +43,7 @@ class Fleet:
         """What route would write in that many minutes, a record to a batch, less its markers."""
         records = list(workload.records(self._values, self._advance(steps)))
         shards = shards_of([key for key, _ in records], DEFAULT_SHARDS).tolist()
-        name, routed = self.site.input, self.site.settings.topic("routed")
-        tick = Tick([(name, number) for number in range(PARTITIONS)], {name: PARTITIONS})
+        routed, tick = self.site.settings.topic("routed"), Tick(seconds=1.0)
         producer = clients.producer(self.site.settings, {"batch.num.messages": 1, "linger.ms": 0})
         for shard in range(DEFAULT_SHARDS):
             own = [record for record, at in zip(records, shards, strict=True) if at == shard]

@@ -42,7 +42,7 @@ def measure(series: int, period_seconds: int, steps: int) -> str:
     shard = Shard(0, Floor("", 1, 0, Clock(), settings, []), WorkerSettings(), Layout(1, ""))
     records = list(workload.records(workload.series(series, steps), range(steps)))
     written = saves = saved_bytes = longest = 0
-    for entries in trickle(records, series, period_seconds, Tick([("in", 0)], {"in": 1})):
+    for entries in trickle(records, series, period_seconds, Tick(seconds=1.0)):
         if entries:
             shard.read(enumerate(entries, shard.position), shard.position + len(entries), 0.0)
             shard.save_due()
