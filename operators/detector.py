@@ -1,71 +1,40 @@
 """LR-KDE and TRACDS over many keys: what the worker, replay and the library all run."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from oddwatch.operators import behaviours, events, inspection, pipeline, state, summaries
+from oddwatch.operators import events
+from oddwatch.operators.engine import pipeline, stored
+from oddwatch.operators.engine.jit import Record
+from oddwatch.operators.engine.slots import TOO_MANY_FIELDS, Table
 from oddwatch.operators.events import Event
-from oddwatch.operators.incidents import MAX_FIELDS, NO_SERIES, OUTBOX
+from oddwatch.operators.explain import behaviours, inspection, summaries
+from oddwatch.operators.explain.evidence import evidence as evidence_of
+from oddwatch.operators.explain.forecast import Forecast, forecast
+from oddwatch.operators.incidents import feedback, lifecycle
+from oddwatch.operators.incidents.lifecycle import MAX_FIELDS, NO_SERIES, OUTBOX
 from oddwatch.operators.inputs import as_readings
 from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.results import Results, Rise, RowsRefused, Status
 from oddwatch.operators.rules import Rulebook
+from oddwatch.operators.series import together, watch
+from oddwatch.operators.series.scale import WARM_UP, is_ready
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.operators.spelling import check_names, kinds_of
-from oddwatch.operators.table import TOO_MANY_FIELDS, Table
 from oddwatch.operators.tracds.dissimilarity import Behaviour
+from oddwatch.operators.views import catalogue, joint, weighing
 
 DEFAULT_MAX_SERIES = 200_000
 
 
 _NO_OUTCOMES, _NO_BANDS = np.zeros(0, pipeline.OUTCOME), np.zeros(0, pipeline.BAND)
 _ROUNDING = 1e-9  # relative; a deadline is a sum, and being overdue is judged by a difference
-
-
-class Rise(NamedTuple):
-    """A key with an open incident has become more unusual than at any time since it had none."""
-
-    row: int
-    key: str
-    time: float
-    per_month: float  # how often a healthy key with this many fields goes this far
-
-
-@dataclass(slots=True)
-class Results:
-    events: list[Event]
-    rises: list[Rise]  # in the order of their rows; `silent` and `limit` have none
-    refused: list[tuple[int, str]]  # a row, and why
-    late: int  # readings
-    slots: NDArray[np.int64]  # of each row's key; -1 if refused
-    # Empty unless scores were asked for:
-    outcomes: NDArray[np.void]  # a `pipeline.OUTCOME` for each row
-    bands: NDArray[np.void]  # a `pipeline.BAND` for each reading, with NaN edges in warm-up
-
-    @property
-    def score(self) -> NDArray[np.float64]:
-        return self.outcomes["score"]
-
-    @property
-    def alert(self) -> NDArray[np.bool_]:
-        return self.outcomes["alert"]
-
-    @property
-    def in_incident(self) -> NDArray[np.bool_]:
-        return self.outcomes["in_incident"]
-
-
-@dataclass(frozen=True, slots=True)
-class Status:
-    warming_up: int  # series
-    ready: int
-    open_incidents: int
-    keys_in_incident: list[str]
 
 
 class Detector:
@@ -95,6 +64,8 @@ class Detector:
         self._outbox = np.zeros(1, OUTBOX)
         self._count, self._late = self._outbox["count"], self._outbox["late"]
         self._next_silence = self._outbox["next_silence"]
+        self._work = weighing.make_work(watch.WORK, catalogue.LANES, "series")
+        self._group_work = weighing.make_work(together.GROUP_WORK, joint.LANES, "joint")
         self._recent_times = np.full(3, -np.inf)
 
     @property
@@ -123,6 +94,7 @@ class Detector:
         clock: float | NDArray[np.float64] | None = None,
         *,
         scores: bool = False,
+        evidence: bool = False,
     ) -> Results:
         """`update` for columns that are already checked.
 
@@ -139,6 +111,8 @@ class Detector:
         outcomes = np.zeros(rows, pipeline.OUTCOME) if scores else _NO_OUTCOMES
         bands = np.zeros(len(readings.values), pipeline.BAND) if scores else _NO_BANDS
         found: list[tuple[int, Event]] = []
+        rises: list[Rise] = []
+        kept: list[dict[str, Any]] = []
         done = self._late[0] = 0
         while done < rows:
             done = pipeline.run(
@@ -155,24 +129,17 @@ class Detector:
                 readings.values,
                 outcomes,
                 bands,
+                evidence,
             )
-            found += self._collect()
+            new = self._collect(rises)
+            kept += [each for _, event in new for each in self.evidence(event)] if evidence else ()
+            found += new
         emitted = [event for _, event in sorted(found, key=itemgetter(0))] if found else []
         if clock is None and rows:
             emitted += self.tick(arrivals.item(-1))
         reasons = [(row, self._refusal(cause)) for row, cause in refused] if refused else []
-        rises = sorted(
-            self._rise(row, float(times[row]), event)
-            for row, event in found
-            if event["status"] == "open" and event["kind"] != "silent"
-        )
-        return Results(emitted, rises, reasons, self._late.item(), key_slots, outcomes, bands)
-
-    def _rise(self, row: int, time: float, event: Event) -> Rise:
-        key = event["key"]
-        cadence = self._table.keys.records["silence"]["clock"]["cadence"][self.slot(key)]
-        readings = len(self.fields(key)) * 30 * 86400 / max(float(cadence), 1e-3)
-        return Rise(row, key, time, readings * 10 ** -event["score"])
+        late = self._late.item()
+        return Results(emitted, sorted(rises), kept, reasons, late, key_slots, outcomes, bands)
 
     def tick(self, clock: float) -> list[Event]:
         """Open `silent` for the keys that are overdue. An old or repeated tick changes nothing."""
@@ -197,13 +164,85 @@ class Detector:
         lone = np.flatnonzero(keys.records["silence"]["clock"]["count"][: len(keys.names)] == 1)
         return map(self.key_at, lone[np.argsort(keys.index["arrival"][lone])].tolist())
 
-    def forget(self, key: str) -> list[Event]:
+    def forget(self, key: str, end: str = "reset") -> list[Event]:
         """Drop all that is known of a key. Returns the events that close its open incidents."""
         if key not in self:
             return []
-        closed = self._review(self.slot(key), closing=True)
+        closed = self.end_incidents(key, end)
         self._table.remove(key)
         return closed
+
+    def end_incidents(self, key: str, end: str) -> list[Event]:
+        """Close a key's open incidents, with one of `events.ENDS`, and keep what it has learned."""
+        return self._review(self.slot(key), how=events.ENDS.index(end))
+
+    def expire_fields(self, before_clock: float) -> tuple[list[Event], list[tuple[str, str]]]:
+        """Forget the fields that last came earlier than this, of keys that have come since.
+
+        Returns the events that close their incidents, and each key and field.
+        """
+        table, closed, gone = self._table, [], []
+        index = table.series.index[: len(table.series.names)]
+        stale = (index["arrival"] < before_clock) & (
+            table.keys.index["arrival"][index["key"]] >= before_clock
+        )
+        slots = [
+            slot for slot in np.flatnonzero(stale).tolist() if table.series.names[slot] is not None
+        ]
+        named = sorted(
+            (self.key_at(index["key"][slot]), str(table.series.names[slot]), slot) for slot in slots
+        )
+        for key, field, slot in named:
+            key_slot = self.slot(key)
+            if len(table.series_of[key_slot]) > 1:
+                closed += self._review(key_slot, how=lifecycle.EXPIRED, only=slot)
+                table.remove_series(key_slot, slot)
+                self._review(key_slot)
+                gone.append((key, field))
+        return closed, gone
+
+    def teach(self, event: Event, *, real: bool) -> None:
+        """Take a user's word on the incident of an event, best its `closed` one.
+
+        The like of a false one is not reported again, and that of a real one is never accepted.
+        """
+        if event["kind"] not in feedback.JUDGED_KINDS:
+            raise ValueError(f"a `{event['kind']}` incident takes no feedback")
+        case, serials = self._case(event["key"], event["field"]), range(0)
+        incident, start = case["incident"], events.epoch(event.get("start", event["time"]))
+        kind, newest = feedback.JUDGED_KINDS[event["kind"]], int(incident["repeat"])
+        for repeat in range(max(newest - 64, 0), newest + 1):
+            if events.incident_id(event["key"], event["field"], kind, start, repeat) == event["id"]:
+                serials = range(repeat, repeat + 1)
+        feedback.teach(case, event, serials, real)
+
+    def unteach(self, key: str, incident_id: str) -> bool:
+        """Take back what was said of an incident. False if nothing was."""
+        cases = [self._case(key, field) for field in (None, *self.fields(key))]
+        return any([feedback.withdraw(case, incident_id) for case in cases])
+
+    def forecast(self, key: str, field: str, times: Any, coverage: float = 0.9) -> Forecast:
+        """Expected values at epoch seconds up to 7 days ahead, in a band of this coverage."""
+        table, slot = self._table, self._series_slot(key, field)
+        series = table.series.records[slot]
+        if not is_ready(series["scale"]):
+            learned = max(series["scale"]["count"], series["scale"]["kept"])
+            raise ValueError(
+                f"{field!r} of {key!r} is warming up: it has {learned} of {WARM_UP} readings"
+            )
+        rule = table.rulebook.rules[table.series.index["rule"][slot]]
+        offset = table.rulebook.utc_offsets(np.array([series["clock"]["time"]]))[rule["zone"], 0]
+        return forecast(series, rule, times, offset, coverage)
+
+    def evidence(self, event: Event) -> list[dict[str, Any]]:
+        """The readings around an incident that has just opened or closed, for each of its fields."""
+        fields = [event["field"]] if event["field"] else event.get("fields", [])
+        records = self._table.series.records
+        return [
+            evidence_of(event, field, records[self._series_slot(event["key"], field)])
+            for field in fields
+            if event["status"] != "ongoing"
+        ]
 
     def configure(self, settings: DetectionSettings) -> None:
         """Go on with other settings, and keep what was learned."""
@@ -228,6 +267,10 @@ class Detector:
         """A small number that stands for a key until it is forgotten."""
         return self._table.slot_of[key]
 
+    def cadence(self, key: str) -> float:
+        """The usual seconds between a key's rows."""
+        return float(self._table.keys.records["silence"]["clock"]["cadence"][self.slot(key)])
+
     def key_at(self, slot: int) -> str:
         key = self._table.keys.names[slot]
         if key is None:
@@ -237,30 +280,31 @@ class Detector:
     def dump(self, key: str) -> bytes:
         """All that is known of a key, as versioned bytes."""
         table, slot = self._table, self.slot(key)
-        records = [table.series.raw(series).data for series in table.series_of[slot]]
-        own, fields = table.keys.raw(slot).data, self.given_fields(key)
-        group = table.group(slot)[: len(fields) - 1].view(np.uint8).data
-        return state.pack(state.KeyState(state.STATE_VERSION, key, fields, own, group, records))
+        fields = self.given_fields(key)
+        own, group = table.keys.records[slot : slot + 1], table.group(slot)[: len(fields) - 1]
+        return stored.pack(
+            stored.Model(key, fields, own, group, table.series.take_rows(table.series_of[slot]))
+        )
 
     def load(self, packed: bytes) -> str:
         """Take a key from `dump`, in place of what was known of it. Returns the key."""
-        saved, table = state.unpack(packed), self._table
+        saved, table = stored.unpack(packed), self._table
         if saved.key in self:
             table.remove(saved.key)
         slot = table.add_key(saved.key)
-        table.keys.raw(slot)[:] = saved.key_record
-        for field, record in zip(saved.fields, saved.series_records, strict=True):
+        table.keys.raw(slot)[:] = saved.own.view(np.uint8)
+        for at, field in enumerate(saved.fields):
             series = table.add_series(saved.key, field)
-            table.series.raw(series)[:] = record
-        if saved.group_record:
-            table.group(slot).view(np.uint8)[:] = saved.group_record
+            table.series.raw(series)[:] = saved.series[at : at + 1].view(np.uint8)
+        if len(saved.group):
+            table.group(slot).view(np.uint8)[:] = saved.group.view(np.uint8)
         self._review(slot)
         return saved.key
 
     def summary(self, key: str, field: str = "value") -> dict[str, Any]:
         """The density of a series, as published on the densities topic."""
         table = self._table
-        slot = table.series_of[self.slot(key)][self.fields(key).index(field)]
+        slot = self._series_slot(key, field)
         rule = table.rulebook.rules[table.series.index["rule"][slot]]
         return summaries.summary(key, field, table.series.records[slot : slot + 1], rule)
 
@@ -302,7 +346,7 @@ class Detector:
                 field,
                 events.KINDS[int(incident["kind"])],
                 float(incident["first"]["time"]),
-                float(incident["peak_score"]) / pipeline.LN10,
+                float(incident["peak_score"]) / events.LN10,
             )
             for field, incident in found
         ]
@@ -316,23 +360,44 @@ class Detector:
     def _store(self) -> tuple[NDArray[np.void], ...]:
         keys, series, book = self._table.keys, self._table.series, self._table.rulebook
         own = (keys.records, keys.index, series.records, series.index, self._table.groups.records)
-        return (*own, book.rules, book.mutes, self._outbox)
+        return (*own, book.rules, book.mutes, self._outbox, self._work, self._group_work)
 
-    def _review(self, slot: int, clock: float = -np.inf, closing: bool = False) -> list[Event]:
-        pipeline.review(self._store(), slot, float(clock), closing)
-        return [event for _, event in self._collect()]
+    def _series_slot(self, key: str, field: str) -> int:
+        if key not in self:
+            raise ValueError(f"there is no key {key!r}")
+        fields = self.fields(key)
+        if field not in fields:
+            raise ValueError(
+                f"{key!r} has no field {field!r}; it has {', '.join(map(repr, fields[:20]))}"
+            )
+        return self._table.series_of[self.slot(key)][fields.index(field)]
 
-    def _collect(self) -> list[tuple[int, Event]]:
-        """Empty the outbox. Each event comes with its row."""
+    def _case(self, key: str, field: str | None) -> Record:
+        if field is None and key in self:
+            return self._table.group(self.slot(key))[0]["case"]
+        return self._table.series.records[self._series_slot(key, field or "")]["case"]
+
+    def _review(
+        self, slot: int, clock: float = -np.inf, how: int = -1, only: int = NO_SERIES
+    ) -> list[Event]:
+        pipeline.review(self._store(), slot, float(clock), how, only)
+        return [event for _, event in self._collect([])]
+
+    def _collect(self, rises: list[Rise]) -> list[tuple[int, Event]]:
+        """Empty the outbox. Each event comes with its row, and rises are added to the list."""
         if not (count := self._count.item()):
             return []
         raw = self._outbox["events"][0, :count].tolist()
         self._count[0] = 0
         found = []
-        for row, slot, series, status, incident, now in raw:
+        for row, slot, series, status, end, incident, now in raw:
+            if status == lifecycle.RISE:
+                time, _, rarity, *_ = now
+                rises.append(Rise(row, self.key_at(slot), time, math.exp(-rarity)))
+                continue
             field = None if series == NO_SERIES else self._table.series.names[series]
             fields = self._table.fields(slot) if field is None else []
-            event = events.build(self.key_at(slot), field, fields, status, incident, now)
+            event = events.build(self.key_at(slot), field, fields, status, end, incident, now)
             if field and (device := self._table.given_name(series).partition(OWNER_MARK)[2]):
                 event["device"] = device
             found.append((row, event))
@@ -341,18 +406,7 @@ class Detector:
     def _refusal(self, cause: int) -> str:
         if cause == TOO_MANY_FIELDS:
             return f"the key would have more than {MAX_FIELDS} fields; see `key` and `fields`"
-        return "the key is new, and max_series is reached; raise it, or see if `key` names sensors"
-
-
-class RowsRefused(ValueError):
-    """Some rows found no room. The others were processed, and `events` holds what they caused."""
-
-    def __init__(self, results: Results) -> None:
-        row, cause = results.refused[0]
-        super().__init__(
-            f"{len(results.refused)} rows were refused, the first being {row}: {cause}"
-        )
-        self.events = results.events
+        return "the key or a field is new, and max_series is reached; raise it, or see if `key` names sensors"
 
 
 def compile_kernels() -> None:

@@ -1,10 +1,13 @@
 """Series for the detector's tests, and ways to read its events."""
 
+import inspect
+
 import numpy as np
 
 from oddwatch import Detector
 from oddwatch.operators.events import iso_time
 from oddwatch.operators.inputs import as_readings
+from training.signals import TRAINING_SEEDS
 
 START = 1_767_571_200.0  # a Monday, midnight UTC
 DAY = 288  # readings
@@ -56,3 +59,24 @@ def plant(seed=0, rows=2500):
     sent = sent.ravel()
     power[:40, 0] = np.nan  # a field that appears late
     return keys[sent], at[sent], {"flow": flow.ravel()[sent], "power": power.ravel()[sent]}
+
+
+def often(share, seeds=20):
+    """Makes a test of a function that takes a random generator and says whether all was well."""
+
+    def wrap(scene):
+        def test(**arguments):
+            rngs = (np.random.default_rng([TRAINING_SEEDS, seed]) for seed in range(seeds))
+            passed = sum(bool(scene(rng, **arguments)) for rng in rngs)
+            assert passed >= share * seeds, f"{passed} of {seeds} seeds"
+
+        _, *others = inspect.signature(scene).parameters.values()
+        test.__signature__, test.__name__ = inspect.Signature(others), scene.__name__
+        return test
+
+    return wrap
+
+
+def alerts(values, at=None, **settings):
+    """The rows at which an incident opened."""
+    return np.flatnonzero(scored(values, at, **settings).alert)

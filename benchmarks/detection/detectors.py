@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from benchmarks.detection.signals import Array
 from oddwatch import Detector
 from oddwatch.operators.inputs import as_readings
+from training.signals import Array
 
 COOL_DOWN = 24  # readings; a peer's run of high scores counts as one alert
 Scorer = Callable[[Array, Array], Array]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.detection.signals import Array
+from training.signals import Array
 
 FALSE_ALERT_COST = 0.11  # NAB's standard profile, in which a miss costs 1 and a hit earns up to 1
 SKAB_TRAINING_ROWS = 400

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from benchmarks.detection import signals
 from benchmarks.detection.detectors import alerts
-from benchmarks.detection.signals import FAULT_READINGS, Array
 from oddwatch import Detector
+from training import signals
+from training.signals import FAULT_READINGS, Array
 
 FIRST_SEED = 1000  # lower seeds were used while choosing the detector's constants
 PLANTED_FAMILIES = ("normal", "Poisson", "AR(1)", "daily cycle")

@@ -16,9 +16,9 @@ from oddwatch.consumers.records.envelope import Damaged
 from oddwatch.consumers.records.layout import Layout, check_shards
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
+from oddwatch.operators.engine.envelope import UnknownVersion
 from oddwatch.operators.episodes.notes import Forgotten
 from oddwatch.operators.settings import DetectionSettings
-from oddwatch.operators.state import StateError, UnknownVersion
 
 log = logging.getLogger(__name__)
 
@@ -138,10 +138,8 @@ class Recovery:
                 try:
                     shard.detector.load(saved.snapshot.state())
                 except UnknownVersion as error:
-                    raise Failure(
-                        f"Cannot restore: {error}. Run the release that wrote them, or a later one."
-                    ) from None
-                except StateError as error:
+                    raise Failure(f"Cannot restore the model of {saved.key!r}: {error}") from None
+                except Damaged as error:
                     self._give_up(saved.key, len(saved.sizes), error)
                     return
             shard.schedule.loaded(shard.detector.slot(saved.key), saved.sizes)

@@ -27,9 +27,10 @@ from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Output
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
-from oddwatch.operators.detector import Detector, Results
+from oddwatch.operators.detector import Detector
 from oddwatch.operators.episodes.notes import Forgotten, Note
 from oddwatch.operators.episodes.notetaker import Notetaker
+from oddwatch.operators.results import Results
 from oddwatch.operators.settings import DetectionSettings, Mute
 
 EXPIRY_CHECK_SECONDS = 60.0

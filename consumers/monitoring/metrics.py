@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from oddwatch.operators.episodes.gatherer import Gatherer
 
 _STAGE: dict[str, tuple[str, ...]] = {"stage": ("route", "detect", "gather")}
-_KINDS = ("value", "transition", "stuck", "silent", "drift")
+_KINDS = ("value", "transition", "stuck", "silent", "drift", "limit", "trend")
 _REASONS = (
     "empty",
     "malformed",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from oddwatch.consumers.monitoring.server import Family
 from oddwatch.consumers.text import printable
-from oddwatch.operators.pipeline import DENSITY_PROBABILITIES
+from oddwatch.operators.engine.pipeline import DENSITY_PROBABILITIES
 
 if TYPE_CHECKING:
     from oddwatch.consumers.detect.shard import Shard

@@ -14,7 +14,7 @@ import pyarrow.csv
 from oddwatch.consumers.errors import SettingsError
 from oddwatch.files.reader import Batch
 from oddwatch.files.source import Source
-from oddwatch.operators.detector import Results
+from oddwatch.operators.results import Results
 
 
 def check_folder(folder: Path, sources: Sequence[Source]) -> None:

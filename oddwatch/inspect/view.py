@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from oddwatch.operators.reasons import span
+from oddwatch.operators.incidents.reasons import span
 from oddwatch.terminal import BARS, counted, print_columns, printable, say
 
 Plain = dict[str, Any]

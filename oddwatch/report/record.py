@@ -5,8 +5,9 @@ from itertools import chain, count
 
 import numpy as np
 
-from oddwatch.operators.detector import Detector, Results
+from oddwatch.operators.detector import Detector
 from oddwatch.operators.readings import Readings
+from oddwatch.operators.results import Results
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.contents import Contents, Key, model_of, take_open_incidents
 from oddwatch.report.history import History, Incident

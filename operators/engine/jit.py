@@ -8,6 +8,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import platformdirs
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
@@ -17,21 +19,65 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record: TypeAlias = Any
 
 
-class _NamedByLayout(Compiler):
+class _StepLibrary(JITCodeLibrary):
+    """Leaves linking and optimising to the kernel that calls it.
+
+    numba would do both for every step with all that lies below it, so a deep call would be
+    optimised once for each level above it.
+    """
+
+    def finalize(self) -> None:
+        for callee in self._linking_libraries:
+            callee._ensure_finalized()
+        self._finalize_final_module()
+
+    def _verify_declare_only_symbols(self) -> None:
+        """The callees are found in the process, where they were compiled."""
+
+    def _get_module_for_linking(self) -> Any:
+        module, waiting, seen = super()._get_module_for_linking().clone(), [self], {self}
+        while waiting:
+            for callee in waiting.pop()._linking_libraries:
+                if callee not in seen:
+                    seen.add(callee)
+                    module.link_in(JITCodeLibrary._get_module_for_linking(callee), preserve=True)
+                    waiting += [callee] * isinstance(callee, _StepLibrary)
+        return module
+
+
+class _KernelLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """A kernel keeps its steps to itself, or it would call their unoptimised twins."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and "oddwatch" in function.name:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class _KernelCompiler(Compiler):
     """Puts the layout of a function's arguments into the name of its machine code.
 
     numba names it after the order in which a process met each record type. Code that two processes
     cached for different records could then share a name, and the wrong one would run.
     """
 
+    library: type = _KernelLibrary
+
     def define_pipelines(self) -> Any:
+        name = self.state.func_id.func_qualname
+        self.state.library = self.library(self.state.targetctx.codegen(), name)
+        self.state.library.enable_object_caching()
         layout = hashlib.sha256(" ".join(map(str, self.state.args)).encode()).hexdigest()[:16]
         self.state.func_id.unique_id = f"{self.state.func_id.unique_id}_{layout}"
         return super().define_pipelines()
 
 
+class _StepCompiler(_KernelCompiler):
+    library = _StepLibrary
+
+
 # Division by zero gives inf or NaN, as in numpy, which spares a branch at each division.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _NamedByLayout}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _cache_folder() -> Path | None:
@@ -57,7 +103,9 @@ def kernel(function: Function) -> Function:
     # numba reads this setting while it decorates. The host program's own value is put back.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
     try:
-        compiled = numba.njit(cache=_IS_WRITABLE, nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(
+            cache=_IS_WRITABLE, nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS
+        )(function)
         if CACHE_FOLDER is not None and not _IS_WRITABLE:
             # This rests on numba's internals, so only those who need it are exposed to a change.
             from oddwatch.operators.engine.prebuilt import ReadOnlyCache
@@ -70,4 +118,4 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function into the kernels that call it. Called from Python, it runs as Python."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(pipeline_class=_StepCompiler, **_OPTIONS)(function))

@@ -23,7 +23,8 @@ from oddwatch.operators.episodes.notes import (
 from oddwatch.operators.matching import Matcher
 
 if TYPE_CHECKING:
-    from oddwatch.operators.detector import Detector, Results, Rise
+    from oddwatch.operators.detector import Detector
+    from oddwatch.operators.results import Results, Rise
 
 # A page is at least this much rarer than a warning, however small the fleet.
 STRICTER = 3.0
@@ -130,9 +131,8 @@ class Notetaker:
         detector = self._detector
         if key not in detector:
             return 0.0
-        clocks = detector._table.keys.records["silence"]["clock"]
         # Rounded, since it is as of the batch's end, and batches should change nothing.
-        return float(f"{clocks['cadence'][detector.slot(key)]:.2g}")
+        return float(f"{detector.cadence(key):.2g}")
 
     def _watch(self, key: str, end: float) -> None:
         if key not in self._detector:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddwatch.operators.detector import Detector, Results, RowsRefused
+from oddwatch.operators.detector import Detector
 from oddwatch.operators.episodes.gatherer import Gatherer
 from oddwatch.operators.episodes.notes import Census, Forgotten, KeyNote
 from oddwatch.operators.episodes.notetaker import Notetaker
 from oddwatch.operators.episodes.wording import Episode
 from oddwatch.operators.inputs import as_readings
 from oddwatch.operators.readings import Readings
+from oddwatch.operators.results import Results, RowsRefused
 
 
 class Episodes:

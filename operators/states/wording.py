@@ -3,8 +3,8 @@
 import math
 
 from oddwatch.operators.events import SCHEMA, Event, iso_time
+from oddwatch.operators.incidents.reasons import span
 from oddwatch.operators.readings import OWNER_MARK
-from oddwatch.operators.reasons import span
 from oddwatch.operators.states.watch import Case, Change
 
 

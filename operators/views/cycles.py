@@ -1,49 +1,65 @@
-"""A daily or weekly profile, which counts only as far as it has proved to predict."""
+"""Sees a series that departs from what it did at this time on the last days and weeks.
+
+Profiles take every reading, faults too, and go by the median of their last visits. So what comes
+on most days becomes expected, and what comes once does not.
+"""
 
 import math
 
 import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.views.sample import MEAN, VALUE, Measure
 
-DAY_BINS, DAY_BIN_SECONDS = 96, 900.0
-WEEK_BINS, WEEK_BIN_SECONDS = 168, 3600.0
-MEMORY_PERIODS = 8.0
-KNOWN_VISITS = 2
-STRONG = 0.5  # of the variance; a cycle that explains this changes what residuals mean
-MIN_EVIDENCE = 14.0  # the squared t-statistic below which a profile is taken for noise
+MEASURES = (
+    Measure("daily", VALUE, signed=True),
+    Measure("daily_change", VALUE, signed=True),
+    Measure("daily_4", MEAN, signed=True, instant=True),
+    Measure("daily_16", MEAN, signed=True),
+    Measure("weekly", MEAN, signed=True),
+    Measure("unseen_hour", VALUE, signed=True),
+)
+DAY_BINS, DAY_BIN_SECONDS, DAYS = 96, 900.0, 5
+WEEK_BINS, WEEK_BIN_SECONDS, WEEKS = 168, 3600.0, 3
+STRENGTH_SECONDS = 7 * 86400.0
 
 
-def cycle_dtype(bins: int) -> np.dtype[np.void]:
+def _profile_dtype(bins: int, visits: int) -> np.dtype:
     return np.dtype(
         [
             ("ends", "f8"),  # the local time at which the current bin does
-            ("height", "f8"),  # of the profile in that bin, above its mean
-            ("slope", "f8"),
-            ("trust", "f8"),  # 0 to 1
-            ("weight", "f8"),  # the trust that the last forecast used
-            ("reweighed", "f8"),  # how far a change in it moved that forecast
-            ("swing", "f8"),  # what the profile says of the reading in hand
-            ("place", "f8"),  # of that reading in its bin, 0 to 1
-            ("usual_place", "f8"),
-            ("sum", "f8"),  # of this visit to the bin
+            ("bin", "i8"),
+            ("sum", "f8"),  # of this visit to it
             ("readings", "f8"),
-            ("xy", "f8"),  # faded sums, for regressing the series on the profile
-            ("xx", "f8"),
-            ("yy", "f8"),
-            ("n", "f8"),
-            ("roughness", "f8"),  # the same, of squared changes in the error
-            ("error", "f8"),
-            ("departure", "f8"),
-            ("total", "f8"),  # of the profile, over the bins that have been visited
-            ("squares", "f8"),
-            ("found", "i8"),
-            ("known", "i4"),
-            ("bin", "i4"),
-            ("visits", "u1", (bins,)),
-            ("profile", "f8", (bins,)),
+            ("known", "u1", (bins,)),  # visits, up to those that are kept
+            ("usual", "f4", (bins,)),
+            ("visits", "f4", (bins, visits)),  # the newest first
         ]
     )
+
+
+STATE = np.dtype(
+    [
+        ("part", "f8"),  # what the daily profile says of the reading in hand; NaN if nothing
+        ("slope", "f8"),  # of the profile, across its bin
+        ("place", "f8"),  # the mean place of readings in their bins, from 0 to 1
+        ("before", "f8", (3,)),  # residuals
+        ("mean_16", "f8"),
+        ("weekly_4", "f8"),
+        ("left", "f8"),  # faded sizes: of the residual, and of the departure from the mean
+        ("whole", "f8"),
+        ("mean", "f8"),
+        ("mean_residual", "f8"),
+        ("hour_high", "f8"),  # so far
+        ("hour_low", "f8"),
+        ("high", "f8"),  # as seen on earlier days, within an hour of now
+        ("low", "f8"),
+        ("daily", _profile_dtype(DAY_BINS, DAYS)),
+        ("weekly", _profile_dtype(WEEK_BINS, WEEKS)),  # of the daily residual
+        ("hours_known", "u1", (24,)),
+        ("hour_ranges", "f4", (24, 2, DAYS)),  # highs, and lows negated
+    ]
+)
 
 
 @step
@@ -53,115 +69,147 @@ def bin_number(local_time: float, bin_seconds: float) -> int:
 
 
 @step
-def _close_bin(cycle: Record) -> None:
-    """A visit is learned when it is over, so that it cannot predict itself."""
-    at = cycle["bin"]
-    if cycle["readings"] > 0:
-        cycle["known"] += cycle["visits"][at] == 0
-        cycle["visits"][at] = min(cycle["visits"][at] + 1, MEMORY_PERIODS)
-        change = (cycle["sum"] / cycle["readings"] - cycle["profile"][at]) / cycle["visits"][at]
-        cycle["squares"] += change * (2 * cycle["profile"][at] + change)
-        cycle["profile"][at] += change
-        cycle["total"] += change
-    cycle["sum"] = cycle["readings"] = 0.0
+def _push(visits: np.ndarray, value: float) -> None:
+    for i in range(len(visits) - 1, 0, -1):
+        visits[i] = visits[i - 1]
+    visits[0] = value
 
 
 @step
-def predict(cycle: Record, local_time: float, bins: int, bin_seconds: float, centre: bool) -> float:
-    """What the profile says of this time. With `centre`, that is less the profile's mean."""
-    if not cycle["ends"] - bin_seconds <= local_time < cycle["ends"]:
-        _close_bin(cycle)
-        number = bin_number(local_time, bin_seconds)
-        cycle["ends"] = (number + 1) * bin_seconds
-        at = cycle["bin"] = number % bins
-        before, after = (at or bins) - 1, at + 1 if at + 1 < bins else 0
-        profile, visits = cycle["profile"], cycle["visits"]
-        if not centre:
-            cycle["height"] = profile[at]
-        elif visits[at]:  # or else the bin before is the best guess
-            cycle["height"] = profile[at] - cycle["total"] / cycle["known"]
-        # The gentler of the two slopes follows a smooth curve, and leaves a sharp edge sharp.
-        rise, next_rise = profile[at] - profile[before], profile[after] - profile[at]
-        smooth = visits[before] and visits[at] and visits[after] and rise * next_rise > 0
-        cycle["slope"] = (rise if abs(rise) < abs(next_rise) else next_rise) if smooth else 0.0
-    cycle["place"] = 1 - (cycle["ends"] - local_time) / bin_seconds
-    swing = cycle["height"] + cycle["slope"] * (cycle["place"] - cycle["usual_place"])
-    cycle["swing"] = swing
-    # A swing larger than all the evidence so far is probably the echo of one anomaly.
-    weight = cycle["trust"] if swing * swing < cycle["xx"] else 0.0
-    if not centre and 2 * cycle["total"] ** 2 > cycle["known"] * cycle["squares"]:
-        weight = 0.0  # more offset than cycle: it has learned how far the level lags a trend
-    cycle["reweighed"], cycle["weight"] = swing * (weight - cycle["weight"]), weight
-    return swing * weight
+def _ranked(visits: np.ndarray, known: int, rank: int) -> float:
+    """The value that `rank` others exceed."""
+    best = -math.inf
+    for i in range(known):
+        as_high = 0
+        for j in range(known):
+            as_high += visits[j] >= visits[i]
+        best = max(best, visits[i] if as_high > rank else -math.inf)
+    return best
 
 
 @step
-def visited(cycle: Record) -> bool:
-    return cycle["visits"][cycle["bin"]] > 0
-
-
-@step
-def record(cycle: Record, value: float, reach: float) -> None:
-    """Add a value to the profile, held within `reach` of a bin that is already well known."""
-    if cycle["visits"][cycle["bin"]] >= KNOWN_VISITS:
-        usual = cycle["profile"][cycle["bin"]]
-        value = min(max(value, usual - reach), usual + reach)
-    cycle["sum"] += value
-    cycle["readings"] += 1
-    cycle["usual_place"] += (cycle["place"] - cycle["usual_place"]) / min(cycle["n"] + 1, 256.0)
-
-
-@step
-def judge(cycle: Record, departure: float, keep: float) -> None:
-    """Weigh the profile against how far the series really was from its mean."""
-    if not visited(cycle):
-        return
-    xy = cycle["xy"] = keep * cycle["xy"] + cycle["swing"] * departure
-    xx = cycle["xx"] = keep * cycle["xx"] + cycle["swing"] ** 2
-    yy = cycle["yy"] = keep * cycle["yy"] + departure**2
-    n = cycle["n"] = keep * cycle["n"] + 1
-    error = departure - cycle["swing"]
-    change = min(abs(error - cycle["error"]), abs(departure - cycle["departure"]))
-    cycle["roughness"] = keep * cycle["roughness"] + change**2
-    cycle["error"], cycle["departure"] = error, departure
-    cycle["trust"] = 0.0
-    if xy > 0 and n > 2 and xx > 0:
-        fit = xy / xx
-        left = max(yy - fit * xy, 0.0)
-        # Errors that change slowly are few errors: a wandering series resembles itself by luck.
-        independent = n * min(max(cycle["roughness"] / (2 * left + 1e-300), 1 / n), 1.0)
-        doubt = MIN_EVIDENCE * left / (independent * fit * xy)
-        cycle["trust"] = min(fit, 1.0) * max(1 - doubt, 0.0)
-
-
-@step
-def is_strong(cycle: Record) -> bool:
-    return cycle["trust"] * cycle["xy"] > STRONG * cycle["yy"]
-
-
-@step
-def newly_found(cycle: Record, cadence: float, trial_seconds: float) -> bool:
-    tried = cycle["n"] > 24 and cycle["n"] * cadence > trial_seconds
-    if cycle["found"] or not (tried and cycle["weight"]) or not is_strong(cycle):
+def _move(profile: Record, local_time: float, bin_seconds: float) -> bool:
+    """True on entering a bin. A visit is learned when it is over, so it cannot predict itself."""
+    if profile["ends"] - bin_seconds <= local_time < profile["ends"]:
         return False
-    cycle["found"] = True
+    at = profile["bin"]
+    if profile["readings"] > 0:
+        visits = profile["visits"][at]
+        _push(visits, profile["sum"] / profile["readings"])
+        known = min(profile["known"][at] + 1, len(visits))
+        median = _ranked(visits, known, known // 2)
+        if known % 2 == 0:
+            median = (median + _ranked(visits, known, known // 2 - 1)) / 2
+        profile["known"][at], profile["usual"][at] = known, median
+    number = bin_number(local_time, bin_seconds)
+    profile["ends"], profile["bin"] = (number + 1) * bin_seconds, number % len(profile["known"])
+    profile["sum"] = profile["readings"] = 0.0
     return True
 
 
 @step
-def lift(cycle: Record, offset: float) -> None:
-    """Move the whole profile with a series that has changed its level."""
-    for at in range(len(cycle["visits"])):
-        cycle["profile"][at] += offset if cycle["visits"][at] else 0.0
-    cycle["total"] += offset * cycle["known"]
-    cycle["sum"] = cycle["readings"] = 0.0
+def _slope(daily: Record) -> float:
+    """The gentler of the two slopes follows a smooth curve, and leaves a sharp edge sharp."""
+    at, usual, known = daily["bin"], daily["usual"], daily["known"]
+    before, after = (at + DAY_BINS - 1) % DAY_BINS, (at + 1) % DAY_BINS
+    rise, next_rise = usual[at] - usual[before], usual[after] - usual[at]
+    if not (known[before] and known[after] and rise * next_rise > 0):
+        return 0.0
+    return rise if abs(rise) < abs(next_rise) else next_rise
 
 
 @step
-def clear(cycle: Record) -> None:
-    for at in range(len(cycle["visits"])):
-        cycle["profile"][at], cycle["visits"][at] = 0.0, 0
-    cycle["height"] = cycle["squares"] = 0.0
-    cycle["ends"] = cycle["trust"] = cycle["sum"] = cycle["readings"] = cycle["total"] = 0.0
-    cycle["xy"] = cycle["xx"] = cycle["yy"] = cycle["n"] = cycle["known"] = 0
-    cycle["roughness"] = cycle["found"] = 0
+def _change_hour(cycles: Record, old: int, new: int) -> None:
+    ranges, known = cycles["hour_ranges"], cycles["hours_known"]
+    if cycles["hour_high"] >= cycles["hour_low"] and old >= 0:
+        _push(ranges[old, 0], cycles["hour_high"])
+        _push(ranges[old, 1], -cycles["hour_low"])
+        known[old] = min(known[old] + 1, DAYS)
+    cycles["hour_high"], cycles["hour_low"] = -math.inf, math.inf
+    cycles["high"] = cycles["low"] = math.nan
+    if known[new]:
+        high = low = -math.inf
+        for near in range(new + 23, new + 26):
+            visits = int(known[near % 24])
+            high = max(high, _ranked(ranges[near % 24, 0], visits, int(visits > 1)))
+            low = max(low, _ranked(ranges[near % 24, 1], visits, int(visits > 1)))
+        cycles["high"], cycles["low"] = high, -low
+
+
+@step
+def measure(cycles: Record, sample: Record, out: Record) -> None:
+    x, time, daily, weekly = sample["x"], sample["local_time"], cycles["daily"], cycles["weekly"]
+    hour = weekly["bin"] % 24 if weekly["ends"] else -1
+    if _move(daily, time, DAY_BIN_SECONDS):
+        cycles["slope"] = _slope(daily)
+        if _move(weekly, time, WEEK_BIN_SECONDS):
+            _change_hour(cycles, hour, weekly["bin"] % 24)
+    place = 1 - (daily["ends"] - time) / DAY_BIN_SECONDS
+    cycles["place"] += (place - cycles["place"]) / min(sample["count"] + 1, 1024)
+    part = daily["usual"][daily["bin"]] + cycles["slope"] * (place - cycles["place"])
+    cycles["part"] = part if daily["known"][daily["bin"]] else math.nan
+    residual, before = x - cycles["part"], cycles["before"]
+    out["daily"], out["daily_change"] = residual, residual - cycles["mean_16"]
+    out["daily_4"] = (residual + before[0] + before[1] + before[2]) / 4
+    out["daily_16"] = out["weekly"] = math.nan
+    out["unseen_hour"] = x - min(max(x, cycles["low"]), cycles["high"]) + 0 * cycles["high"]
+    if not math.isnan(residual):
+        before[0], before[1], before[2] = residual, before[0], before[1]
+        cycles["mean_16"] += (residual - cycles["mean_16"]) / 8
+        out["daily_16"] = cycles["mean_16"]
+        if weekly["known"][weekly["bin"]]:
+            cycles["weekly_4"] += (
+                residual - weekly["usual"][weekly["bin"]] - cycles["weekly_4"]
+            ) / 2.5
+            out["weekly"] = cycles["weekly_4"]
+    if sample["frozen"]:
+        return
+    daily["sum"] += x
+    daily["readings"] += 1
+    cycles["hour_high"], cycles["hour_low"] = (
+        max(cycles["hour_high"], x),
+        min(cycles["hour_low"], x),
+    )
+    if not math.isnan(residual):
+        weekly["sum"] += residual
+        weekly["readings"] += 1
+
+
+@step
+def learn(cycles: Record, sample: Record) -> None:
+    """Keep count of how much of the series the daily profile explains."""
+    share = max(1 / sample["count"], min(sample["cadence"] / STRENGTH_SECONDS, 0.1))
+    cycles["mean"] += share * (sample["x"] - cycles["mean"])
+    if not math.isnan(cycles["part"]):
+        residual = sample["x"] - cycles["part"]
+        cycles["mean_residual"] += share * (residual - cycles["mean_residual"])
+        cycles["left"] += share * (abs(residual) - cycles["left"])
+        cycles["whole"] += share * (abs(sample["x"] - cycles["mean"]) - cycles["whole"])
+
+
+@step
+def is_strong(cycles: Record) -> bool:
+    return cycles["left"] < 0.7 * cycles["whole"]
+
+
+@step
+def restart(cycles: Record) -> None:
+    before = cycles["before"]
+    cycles["mean_16"] = before[1] = before[2] = before[0]
+    cycles["weekly_4"] = 0.0
+
+
+@step
+def lift(cycles: Record, offset: float) -> None:
+    """Move the profiles with a series that has changed its level."""
+    daily, ranges = cycles["daily"], cycles["hour_ranges"]
+    for at in range(DAY_BINS):
+        daily["usual"][at] += offset
+        for day in range(DAYS):
+            daily["visits"][at, day] = daily["usual"][at]
+    for hour in range(24):
+        for day in range(DAYS):
+            ranges[hour, 0, day] += max(offset, 0.0)
+            ranges[hour, 1, day] -= min(offset, 0.0)
+    cycles["mean"] += offset
+    cycles["before"][0] -= offset

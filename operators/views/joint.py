@@ -11,35 +11,50 @@ import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.tracds import regimes
-from oddwatch.operators.views import extremes, patterns
-from oddwatch.operators.views.patterns import DIMENSIONS
+from oddwatch.operators.views import order
+from oddwatch.operators.views.comparison import Lanes
+from oddwatch.operators.views.sample import ORDER, SHAPE, VALUE, Measure
 
-COMBINATION, PAIR, SEQUENCE = range(3)
+# The last three are of the fields' own scores, which may be unusual together though none is alone.
+LANES = Lanes(
+    [
+        Measure("combination", SHAPE, floor=0.1, instant=True),
+        Measure("combination_8", SHAPE, floor=0.1),
+        Measure("pair", SHAPE, floor=0.3, instant=True),
+        Measure("pair_8", SHAPE, floor=0.3),
+        Measure("sequence", ORDER, floor=2.0),
+        Measure("unrest", VALUE, floor=0.5),
+        Measure("unrest_8", VALUE, floor=0.2),
+        Measure("unrest_32", VALUE, floor=0.1, slow=True),
+    ]
+)
+PAIR, PAIR_8, SEQUENCE = (LANES.index[name] for name in ("pair", "pair_8", "sequence"))
+DIMENSIONS = 16  # the fields that are seen together
 WARM_UP = 300  # rounds
+SETTLING = 75  # of them, before the deviations can be trusted
 MEMORY = 2000.0
 CLIP = 3.5  # deviations; beyond this a field is strange by itself
 MIN_CORRELATION = 0.7
 MIN_RESIDUAL = 0.01  # deviations, so that an exact copy may be rounded
 JUMP = 4.0  # median steps
 HALVINGS = 1 / 8192
-ABSENT_ROUNDS = 256  # after which a round no longer waits for a field
+ABSENT_ROUNDS = 64  # after which a round no longer waits for a field
 
 JOINT = np.dtype(
     [
         ("count", "i8"),
         ("fields", "i8"),
         ("in_row", "i8"),  # sets of fields, as bits
-        ("ever", "i8"),
         ("in_round", "i8"),
         ("awaited", "i8"),
         ("broken_rounds", "i8"),
-        ("off_sequence", "i8"),  # rounds for which a wrong regime may still go on
         ("noise", "f8"),  # median distance between one point and the next
-        ("view", "i4"),  # of the round in hand, as are the next three
+        ("distance", "f8"),  # of the round in hand, as are the next four
         ("cluster", "i4"),
-        ("usual", "i8"),  # the cluster that was expected, or the field furthest from its partner
-        ("measures", "f8", (2,)),
-        ("extremes", extremes.EXTREMES, (2,)),
+        ("usual", "i4"),  # the cluster that should have come
+        ("loneliest", "i8"),  # the field furthest from its partner
+        ("unrest", "f8"),
+        ("means", "f8", (4,)),  # of the smoothed measures
         ("latest", "f8", (DIMENSIONS,)),
         ("mean", "f8", (DIMENSIONS,)),
         ("deviation", "f8", (DIMENSIONS,)),
@@ -47,39 +62,40 @@ JOINT = np.dtype(
         ("slope", "f4", (DIMENSIONS,)),  # the correlation with it; 0 where there is none
         ("points", "f4", (2, DIMENSIONS)),  # the round before, and the one in hand
         ("covariance", "f8", (DIMENSIONS, DIMENSIONS)),
-        ("regimes", patterns.SHAPES),
+        ("regimes", regimes.regimes_dtype(32, DIMENSIONS)),
     ]
 )
 
 
 @step
-def restart(joint: Record) -> None:
-    joint["count"] = joint["extremes"][COMBINATION]["count"] = joint["extremes"][PAIR]["count"] = 0
+def start_afresh(joint: Record) -> None:
+    joint["count"] = 0
     regimes.clear(joint["regimes"])
 
 
 @step
-def note(joint: Record, position: int, value: float) -> None:
+def note(joint: Record, position: int, value: float, unrest: float) -> None:
+    joint["unrest"] += unrest
     if position < DIMENSIONS:
         joint["latest"][position] = value
         joint["in_row"] |= 1 << position
-        if not joint["ever"] >> position & 1:
-            joint["ever"] |= 1 << position
+        if not joint["awaited"] >> position & 1:
+            joint["awaited"] |= 1 << position
             joint["fields"] = max(joint["fields"], position + 1)
-            restart(joint)
+            start_afresh(joint)
 
 
 @step
 def round_is_complete(joint: Record) -> bool:
     """End a row. Fields may come in rows of their own, and are judged when each has come once."""
     row, joint["in_row"] = joint["in_row"], 0
-    joint["awaited"] |= row
     first_field = joint["awaited"] & -joint["awaited"]
     if row & (joint["in_round"] | first_field) and joint["in_round"]:
         joint["broken_rounds"] += 1
         if joint["broken_rounds"] >= ABSENT_ROUNDS:
             joint["awaited"] = joint["in_round"] | row
-        joint["in_round"] = 0
+            start_afresh(joint)
+        joint["in_round"], joint["unrest"] = 0, 0.0
     joint["in_round"] |= row
     if row == 0 or joint["in_round"] != joint["awaited"]:
         return False
@@ -93,43 +109,42 @@ def _residual_deviation(joint: Record, field: int) -> float:
 
 
 @step
-def observe(joint: Record, pace: float) -> float:
-    """Score a complete round, in nats."""
-    before, point, measures = joint["points"][0], joint["points"][1], joint["measures"]
-    jump = 0.0
+def measure(joint: Record, fields: int, out: Record) -> None:
+    """Of a complete round."""
+    before, point, means = joint["points"][0], joint["points"][1], joint["means"]
+    jump = pair = 0.0
     for field in range(joint["fields"]):
         away = joint["latest"][field] - joint["mean"][field] if joint["count"] else 0.0
         before[field] = point[field]
         point[field] = min(max(away / joint["deviation"][field], -CLIP), CLIP) if away else 0.0
         jump += (point[field] - before[field]) ** 2
-    jump = math.sqrt(jump)
-    joint["cluster"], distance = regimes.nearest(joint["regimes"], point)
-    measures[COMBINATION] = distance if joint["cluster"] >= 0 else 0.0
-    measures[PAIR], loneliest = 0.0, 0
     for field in range(joint["fields"]):
         if joint["slope"][field] != 0:
             residual = point[field] - joint["slope"][field] * point[joint["partner"][field]]
             apart = abs(residual) / _residual_deviation(joint, field)
-            if apart > measures[PAIR]:
-                measures[PAIR], loneliest = apart, field
-
-    score, joint["view"], joint["usual"] = 0.0, COMBINATION, joint["cluster"]
-    if joint["count"] >= WARM_UP:
-        for view in (COMBINATION, PAIR):
-            nats = extremes.ratio_nats(joint["extremes"][view], measures[view], pace)
-            if nats > score and joint["extremes"][view]["count"] >= WARM_UP // 3:
-                score, joint["view"] = nats, view
-        if joint["view"] == PAIR:
-            joint["usual"] = loneliest
-        joint["off_sequence"] = max(joint["off_sequence"] - 1, 0)
-        if jump > JUMP * joint["noise"]:
-            nats, usual, joint["off_sequence"] = patterns.order_nats(
-                joint["regimes"], before, point, joint["noise"]
-            )
-            if nats > 0 and nats + pace > score:
-                score, joint["view"], joint["usual"] = nats + pace, SEQUENCE, usual
-    joint["noise"] = patterns.follow_median(joint["noise"], jump)
-    return score
+            if apart > pair:
+                pair, joint["loneliest"] = apart, field
+    joint["cluster"], joint["distance"] = regimes.nearest(joint["regimes"], point)
+    distance, jump = joint["distance"] if joint["cluster"] >= 0 else 0.0, math.sqrt(jump)
+    unrest, joint["unrest"] = joint["unrest"] / math.sqrt(fields), 0.0
+    means[0] += (distance - means[0]) / 6
+    means[1] += (pair - means[1]) / 6
+    means[2] += (unrest - means[2]) / 6
+    means[3] += (unrest - means[3]) / 24
+    # Until clusters have formed, every point is far from them.
+    formed = 0.0 if joint["count"] > WARM_UP // 2 else math.nan
+    out["combination"], out["combination_8"] = distance + formed, means[0] + formed
+    out["pair"], out["pair_8"], out["sequence"] = pair + formed, means[1] + formed, formed
+    out["unrest"], out["unrest_8"], out["unrest_32"] = (
+        unrest + formed,
+        means[2] + formed,
+        means[3] + formed,
+    )
+    if joint["count"] >= WARM_UP and jump > JUMP * joint["noise"]:
+        out["sequence"], joint["usual"] = order.order_nats(
+            joint["regimes"], before, point, joint["noise"]
+        )
+    joint["noise"] = order.follow_median(joint["noise"], jump)
 
 
 @step
@@ -167,30 +182,35 @@ def learn(joint: Record) -> None:
         )
     if count % 32 == 1:
         _choose_partners(joint)
-    if count > WARM_UP // 4:  # by now the deviations have settled
-        for view in (COMBINATION, PAIR):
-            if joint["measures"][view] > 0 and count > WARM_UP // 2:  # and the clusters
-                extremes.learn(joint["extremes"][view], joint["measures"][view], 0, HALVINGS / 8)
-        distance = joint["measures"][COMBINATION] if joint["cluster"] >= 0 else math.inf
-        regimes.learn(joint["regimes"], joint["points"][1], joint["cluster"], distance, HALVINGS)
+    if count > SETTLING:
+        regimes.learn(
+            joint["regimes"], joint["points"][1], joint["cluster"], joint["distance"], HALVINGS
+        )
 
 
 @step
-def pass_over(joint: Record) -> None:
+def restart(joint: Record) -> None:
+    """Empty the short memories, after a fault."""
     regimes.end_sequence(joint["regimes"])
+    for at in range(len(joint["means"])):
+        joint["means"][at] = 0.0
 
 
 @step
-def explain(joint: Record, now: Record) -> None:
+def explain(joint: Record, lane: int, pair_reach: float, now: Record) -> None:
     """Name the fields most responsible, and say what was expected of the first."""
-    point, culprits, usual = joint["points"][1], now["culprits"], joint["usual"]
-    first, expected, slack = usual, 0.0, 0.0
+    point, culprits, usual = (
+        joint["points"][1],
+        now["culprits"],
+        max(joint["usual"] if lane == SEQUENCE else joint["cluster"], 0),
+    )
+    first, expected, slack = joint["loneliest"], 0.0, 0.0
     for place in range(len(culprits)):
         culprits[place] = 0
-    if joint["view"] == PAIR:
+    if lane in (PAIR, PAIR_8):
         culprits[0], culprits[1] = first + 1, joint["partner"][first] + 1
         expected = joint["slope"][first] * point[joint["partner"][first]]
-        slack = joint["extremes"][PAIR]["high"] * _residual_deviation(joint, first)
+        slack = pair_reach * _residual_deviation(joint, first)
     else:
         named, furthest = 0, 0.0
         for place in range(min(len(culprits), joint["fields"])):
@@ -206,7 +226,7 @@ def explain(joint: Record, now: Record) -> None:
         expected = regimes.centre(joint["regimes"], usual, first)
         slack = min(2 * regimes.spread(joint["regimes"], usual), 0.5 * furthest)
     deviation = joint["deviation"][first]
-    now["view"], now["value"] = joint["view"], joint["latest"][first]
+    now["says"], now["of_rate"], now["value"] = SHAPE, False, joint["latest"][first]
     now["expected"] = joint["mean"][first] + deviation * expected
     now["low"], now["high"] = (
         now["expected"] - deviation * slack,

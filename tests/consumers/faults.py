@@ -11,15 +11,14 @@ from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import psutil
 
 from oddwatch.consumers.gather.fleet import Fleet
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.inspect.deployment import Deployment as Stored
-from oddwatch.operators import state
 from oddwatch.operators.detector import Detector
+from oddwatch.operators.engine import stored
 from oddwatch.operators.episodes.notes import Forgotten
 from tests.consumers.deployment import wait_for
 from tests.consumers.feeds import SPARE, Feed
@@ -333,8 +332,9 @@ def _models(detectors):
     models = {}
     for detector in detectors:
         for key in detector.keys():  # noqa: SIM118
-            saved = state.unpack(detector.dump(key))
-            (own,) = np.frombuffer(saved.key_record, state.KEY)
-            records = [bytes(record) for record in (saved.group_record, *saved.series_records)]
-            models[key] = (int(own["silence"]["clock"]["count"]), saved.fields, records)
+            saved = stored.unpack(detector.dump(key))
+            series = saved.series.copy()
+            series["absence"]["arrival"] = 0
+            count = int(saved.own[0]["silence"]["clock"]["count"])
+            models[key] = (count, saved.fields, saved.group.tobytes(), series.tobytes())
     return models

@@ -172,10 +172,10 @@ def test_models_of_a_later_release_are_refused_and_not_thrown_away(monkeypatch):
     rig = Rig()
     rig.feed(block(plant(keys=1, steps=200)))
     with monkeypatch.context() as later_release:
-        later_release.setattr("oddwatch.operators.state.STATE_VERSION", 99)
+        later_release.setattr("oddwatch.operators.engine.stored.VERSION", 99)
         rig.shard.save_some(1)
     rig.commit()
-    with pytest.raises(Failure, match="format version 99"):
+    with pytest.raises(Failure, match="format version is 99"):
         rig.restart()
 
 

@@ -1,0 +1,1 @@
+"""What the detector knows, for people. Asking changes nothing."""

@@ -1,0 +1,1 @@
+"""Incidents of every kind: how they open and end, and what is said of them."""

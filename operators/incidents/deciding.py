@@ -1,0 +1,161 @@
+"""Decides, from a score, whether an incident begins, goes on or ends.
+
+It serves a series and a key's fields together alike. Each has a CASE.
+"""
+
+import math
+
+import numpy as np
+
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.incidents import lifecycle, precedents
+from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE
+from oddwatch.operators.rules import MONTH, is_wanted
+from oddwatch.operators.views.comparison import BODY, FOURTH, SECOND, TENTH, Lanes
+from oddwatch.operators.views.sample import ROUTINE
+
+LEAD_SHARE = 0.5  # of its peak, above which the measure that led an incident keeps it open
+HOLD = 1.2  # times its fourth highest block, beyond which an instant measure does
+ORDINARY, OUTLYING, ENDED = range(3)  # what a reading is to its case
+
+
+def case_dtype(lanes: Lanes) -> np.dtype:
+    return np.dtype(
+        [
+            ("set_aside", "i4"),  # whether the incident in hand is kept from learning
+            ("lead", "i4"),  # its lane
+            ("lead_body", "f8"),
+            ("lead_peak", "f8"),
+            ("readings", "i8"),  # since it began, outlying or not
+            ("incident", INCIDENT),
+            ("holding", "f4", (len(lanes.lanes),)),  # above this, a lane keeps it open
+            ("precedents", precedents.PRECEDENTS),
+        ]
+    )
+
+
+@step
+def monthly_nats(cadence: float) -> float:
+    """The score that a healthy series reaches once a month, or in 50 readings if that is longer."""
+    return -math.log(min(max(cadence, 1e-3) / MONTH, 0.02))
+
+
+@step
+def score(rarity: float, cadence: float) -> float:
+    """−ln of the chance of such a reading."""
+    return max(rarity + monthly_nats(cadence), 0.0)
+
+
+@step
+def _leading_lane(reference: Record, traits: Record, numbers: Record) -> int:
+    """The one furthest beyond its past. An instant one is easier to see, and has a head start."""
+    lead, best = 0, -math.inf
+    for lane in range(traits["lanes"]):
+        ratios = numbers["by_lane"]
+        strength = ratios[SECOND, lane] + ratios[TENTH, lane]
+        strength += max(strength, 0.0) * 0.5 * traits["instant"][lane]
+        if strength > best:
+            lead, best = lane, strength
+    return lead
+
+
+@step
+def take_lead(
+    case: Record, reference: Record, traits: Record, lead: int, resolution: float
+) -> None:
+    """Fix what keeps the incident open, since the marks will come to know the fault."""
+    marks, centre = reference["marks"], reference["centre"]
+    for lane in range(traits["lanes"]):
+        floor = traits["floor"][lane] + traits["in_units"][lane] * resolution
+        reach = HOLD * marks[FOURTH, lane] + floor
+        case["holding"][lane] = centre[lane] + reach if traits["instant"][lane] else math.inf
+    case["lead"], case["lead_body"] = lead, centre[lead] + marks[BODY, lead]
+    # Half of this is the least that counts.
+    case["lead_peak"] = (marks[FOURTH, lead] - marks[BODY, lead]) / LEAD_SHARE
+    case["readings"] = 0
+
+
+@step
+def _holds(case: Record, traits: Record, values: Record) -> bool:
+    """Whether the reading in hand still shows the fault. The score marks only its onset."""
+    held = False
+    for lane in range(traits["lanes"]):
+        held |= values["lanes"][lane] > case["holding"][lane]
+    beyond = values["lanes"][case["lead"]] - case["lead_body"]
+    case["lead_peak"] = beyond if beyond > case["lead_peak"] else case["lead_peak"]
+    return held or beyond > LEAD_SHARE * case["lead_peak"]
+
+
+@step
+def judge(
+    case: Record,
+    rule: Record,
+    reference: Record,
+    work: Record,
+    resolution: float,
+    limit: float,
+    cadence: float,
+    outbox: Record,
+) -> int:
+    """Say what the reading in hand is. One that is OUTLYING must be explained, and then counted."""
+    incident, now, traits = case["incident"], outbox["now"], work["traits"]
+    alarming = now["score"] >= min(limit, monthly_nats(cadence)) and now["score"] > 0
+    if incident["kind"] == NONE:
+        if not alarming:
+            return ORDINARY
+        take_lead(
+            case, reference, traits, _leading_lane(reference, traits, work["numbers"]), resolution
+        )
+    case["readings"] += 1
+    worse = alarming and (incident["kind"] == NONE or now["score"] > incident["peak_score"])
+    if _holds(case, traits, work["values"]) or worse:
+        return OUTLYING
+    if not lifecycle.has_settled(incident, rule):
+        return ORDINARY
+    close(case, np.int64(lifecycle.RECOVERED), outbox)
+    return ENDED
+
+
+@step
+def close(case: Record, how: int, outbox: Record) -> None:
+    if case["incident"]["kind"] != NONE:
+        precedents.finish(case["precedents"])
+        lifecycle.end(case["incident"], how, outbox)
+    case["set_aside"] = False
+
+
+@step
+def count(
+    case: Record,
+    rule: Record,
+    kind: int,
+    limit: float,
+    cadence: float,
+    local_time: float,
+    reach: float,
+    outbox: Record,
+) -> None:
+    """The finding in hand is outlying: begin or extend an incident, and reveal it if it is wanted.
+
+    `reach` is the usual range of the readings.
+    """
+    incident, earlier, now = case["incident"], case["precedents"], outbox["now"]
+    if incident["kind"] == NONE:
+        lifecycle.begin(incident, kind, now)
+        precedents.start(earlier, kind, local_time)
+    else:
+        lifecycle.go_on(incident, rule, outbox)
+    precedents.extend(earlier, now["value"] - now["expected"])
+    case["set_aside"] |= now["score"] >= monthly_nats(cadence)
+    if not (incident["hidden"] and incident["peak_score"] >= limit and is_wanted(rule, now)):
+        return
+    if precedents.is_excused(earlier, cadence):
+        return
+    now["score"] = max(now["score"], limit)
+    period = precedents.find_routine(earlier, cadence, reach)
+    if period:
+        now["says"], now["usual"] = ROUTINE, period
+        lifecycle.announce_drift(incident, outbox)
+    else:
+        lifecycle.reveal(incident, kind, outbox)
+        earlier["current"]["serial"] = incident["repeat"]

@@ -1,0 +1,15 @@
+"""All that is kept of a key as a whole. All zeros is a key of which nothing is known."""
+
+import numpy as np
+
+from oddwatch.operators.incidents.silence import SILENCE
+
+KEY = np.dtype(
+    [
+        ("several_fields", "i8"),
+        ("fields", "i8"),  # that it has sent so far
+        ("active", "f8"),  # event seconds in which it has been reporting
+        ("risen", "f8"),  # its rarity when that was last reported
+        ("silence", SILENCE),
+    ]
+)

@@ -1,0 +1,25 @@
+"""Sees a series that has stopped varying.
+
+A machine at rest holds one end of its range, such as 0, while a frozen sensor holds any value.
+So a run inside the range is also compared with those alone.
+"""
+
+import numpy as np
+
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.views.sample import STUCK, Measure
+
+MEASURES = (
+    Measure("run", STUCK, floor=2.0, slow=True, instant=True),
+    Measure("inner_run", STUCK, floor=2.0, slow=True),
+)
+STATE = np.dtype([("run", "i8")])  # readings in a row that were equal to the one before
+EDGE = 0.02  # of the range
+
+
+@step
+def measure(repeats: Record, sample: Record, out: Record) -> None:
+    repeats["run"] = repeats["run"] + 1 if sample["step"] == 0 else 0
+    to_edge = min(abs(sample["x"] - sample["low"]), abs(sample["x"] - sample["high"]))
+    out["run"] = repeats["run"]
+    out["inner_run"] = repeats["run"] * (to_edge > EDGE * (sample["high"] - sample["low"]))

@@ -1,0 +1,42 @@
+"""What a view is given, and how it describes what it gives back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# What a reason says of a fault that a measure leads.
+VALUE, MEAN, LOUD, QUIET, STUCK, SHAPE, ORDER, ROUTINE, REST = range(9)
+
+# The reading in hand. Views work in a series' own unit, in which single precision is enough.
+SAMPLE = np.dtype(
+    [
+        ("value", "f8"),  # in the user's units: origin + unit * x
+        ("unit", "f8"),
+        ("x", "f8"),
+        ("step", "f8"),  # from the reading before
+        ("resolution", "f8"),  # a change too small to mean anything
+        ("low", "f8"),  # the range of x, faults aside
+        ("high", "f8"),
+        ("largest_step", "f8"),  # likewise
+        ("error", "f8"),  # of the forecast; the error view sets it for those that follow
+        ("count", "i8"),  # readings learned
+        ("local_time", "f8"),
+        ("cadence", "f8"),
+        ("gap", "f8"),  # since the reading before, in cadences
+        ("age", "f8"),  # event seconds of learning, with gaps cut short
+        ("window", "f8"),
+        ("frozen", "i4"),
+        ("rehearsed", "i4"),  # whether it is one of the first readings, which are gone over again
+    ]
+)
+
+
+class Measure(NamedTuple):
+    """One number for each reading. NaN says that the view cannot tell yet."""
+
+    name: str
+    says: int
+    signed: bool = False  # whether low is as strange as high
+    floor: float | None = None  # a difference that means nothing; None for the series' resolution
+    slow: bool = False  # whether it takes more than 32 readings to rise in full
+    instant: bool = False  # whether it falls as soon as a fault ends, and so can keep it open

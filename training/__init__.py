@@ -1,0 +1,1 @@
+"""From the corpus and generated series to the shipped weights. It is not installed."""

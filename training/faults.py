@@ -1,0 +1,218 @@
+"""Generated faults. Each function changes values in place, and says in which rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from training import signals
+from training.signals import DAY, Array
+
+Span = tuple[int, int]  # the first and last row in which an alarm is right
+Scene = tuple[Array, Array, list[Span]]
+Random = np.random.Generator
+AFTER = 2  # rows
+
+
+def _log_uniform(rng: Random, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def plant_among(times: Array, values: Array, rng: Random) -> list[Span]:
+    """Faults all through a real series, each beyond nearly all that it does by itself."""
+    moves = np.abs(np.diff(values))
+    rare_move, extent = np.percentile(moves, 99.9), np.ptp(np.percentile(values, [0.5, 99.5]))
+    longest_run = int(np.diff(np.flatnonzero(np.r_[True, moves > 0, True])).max())
+    spans, at = [], int(rng.integers(1200, 2000))
+    while at < len(values) - 600 and rare_move > 0:
+        kind, length, side = rng.integers(5), int(rng.integers(20, 140)), rng.choice([-1, 1])
+        size = _log_uniform(rng, 1.0, 2.5) * (1 if rng.random() < 0.85 else 5)
+        if kind == 0:
+            length = int(rng.integers(1, 5))
+        if kind <= 1:
+            values[at : at + length] += side * 1.4 * size * rare_move
+        elif kind == 2:
+            values[at : at + length] += 0.55 * size * rare_move * rng.standard_normal(length)
+        elif kind == 3:
+            values[at : at + length] += side * 0.95 * size**0.5 * extent * np.hanning(length)
+        elif longest_run < 120:
+            length += 3 * longest_run
+            values[at : at + length] = values[at - 1]
+        else:
+            continue
+        spans.append((at, at + length - 1 + AFTER))
+        at += length + int(rng.integers(500, 1900))
+    return spans
+
+
+def batter(values: Array, rng: Random) -> Span:
+    """One violent fault early on."""
+    at, length = int(rng.integers(400, 950)), int(rng.integers(10, 150))
+    shape = (rng.random(length), rng.standard_normal(length), np.ones(length))[rng.integers(3)]
+    values[at : at + length] += (
+        rng.choice([-1, 1]) * _log_uniform(rng, 3, 100) * np.ptp(values) * shape
+    )
+    return at, at + length - 1 + AFTER
+
+
+def _background(rng: Random, readings: int, *families: str) -> tuple[Array, Array, float]:
+    family = str(rng.choice(families or ["normal", "Poisson", "AR(1)", "daily cycle"]))
+    cadence = float(rng.choice([300, 300, 60, 1]))
+    times, values = signals.healthy(
+        family, readings, cadence, int(rng.integers(signals.TRAINING_SEEDS))
+    )
+    return times, values, float(values.std()) if family == "Poisson" else 1.0
+
+
+def _textbook(rng: Random) -> Scene:
+    times, values, sigma = _background(rng, 6000)
+    if rng.random() < 0.2:
+        values[rng.integers(140, size=3)] = -9999
+    spans = []
+    for at in range(int(rng.integers(500, 1200)), 5800, 800):
+        fault = str(rng.choice(signals.FAULTS))
+        signals.plant(fault, values, at, sigma * _log_uniform(rng, 0.9, 2.5), rng)
+        spans.append((at, at + AFTER + (fault != "spike") * (signals.FAULT_READINGS - 1)))
+    return times, values, spans
+
+
+def _recurring(rng: Random) -> Scene:
+    """One fault again and again, at no fixed time."""
+    times, values, sigma = _background(rng, 7000)
+    size, apart = (
+        rng.choice([-1, 1]) * _log_uniform(rng, 11, 60) * sigma,
+        _log_uniform(rng, 120, 700),
+    )
+    length = int(rng.choice([1, 1, 1, 3, 40]))
+    starts = 300 + np.cumsum(length + apart * rng.uniform(0.5, 1.5, 60)).astype(int)
+    starts = starts[starts < len(values) - 100].tolist()
+    for at in starts:
+        values[at : at + length] += size
+    return times, values, [(at, at + length - 1 + AFTER) for at in starts]
+
+
+def _frozen_again(rng: Random) -> Scene:
+    times, values, _ = _background(rng, 8000, "normal", "AR(1)", "daily cycle", "noisy wander")
+    values = np.round(values * rng.choice([1, 10, 1000]))
+    spans = [(at, at + int(_log_uniform(rng, 80, 1200))) for at in range(900, 6800, 1700)]
+    for first, last in spans:
+        values[first : last - AFTER] = values[first]
+    return times, values, spans
+
+
+def _missing_peak(rng: Random) -> Scene:
+    per_day = int(rng.choice([48, 96, 288]))
+    times = 1.7e9 + DAY / per_day * np.arange(24 * per_day)
+    hours = (np.arange(len(times)) / per_day + 0.25) % 1 * 24
+    peak = np.clip(rng.choice([1, 3, 50]) * (np.cos((hours - 18) * np.pi / 12) - 0.2), 0, 1)
+    spans = [(day * per_day + per_day // 4, day * per_day + 3 * per_day // 4) for day in (11, 20)]
+    for first, last in spans:
+        peak[first:last] *= rng.uniform(0, 0.5)
+    return times, _log_uniform(rng, 12, 60) * peak + rng.standard_normal(len(times)), spans
+
+
+def _wrong_order(rng: Random) -> Scene:
+    values, at = signals.regimes(rng, cycles=60, swapped=int(rng.integers(25, 55)))
+    return 1.7e9 + rng.choice([1, 300]) * np.arange(float(len(values))), values, [(at, at + 90)]
+
+
+def _misshapen(rng: Random) -> Scene:
+    values, at = signals.misshapen(rng, str(rng.choice(list(signals.SHAPE_FAULTS))))
+    spans = [(at, at + signals.FAULT_READINGS + 30)]
+    return 1.7e9 + rng.choice([1, 300]) * np.arange(float(len(values))), values, spans
+
+
+def _odd_beat(rng: Random) -> Scene:
+    """Any waveform, a little irregular, with a part of one beat changed."""
+    period, count = _log_uniform(rng, 20, 250), 7000
+    speed = 1 + rng.uniform(0, 0.06) * signals.autoregressive(rng, np.zeros(count), 0.995)
+    phase = np.cumsum(speed) / period % 1
+    knots = rng.standard_normal(int(rng.integers(4, 14))) ** rng.choice([1, 3])
+    values = np.interp(phase, np.arange(len(knots)) / len(knots), knots, period=1)
+    values, spans = values / values.std(), []
+    noise = _log_uniform(rng, 0.005, 0.1)
+    for at in (int(rng.integers(1500, 3000)), int(rng.integers(4500, 6500))):
+        length = int(max(12, period * rng.uniform(0.4, 1.2)))
+        part, kind = values[at : at + length], rng.integers(3)
+        changed = (part[::-1], np.full(length, part.mean()), 2 * part.mean() - part)[kind]
+        fade = np.minimum(3 * np.hanning(length), 1)
+        if np.abs(fade * (changed - part)).mean() > 0.4:
+            part += fade * (changed - part)
+            spans.append((at, at + length + 30))
+    return 1.7e9 + 60.0 * np.arange(count), values + noise * rng.standard_normal(count), spans
+
+
+def _clock_change(rng: Random) -> Scene:
+    """No fault: a load keeps local hours, and the clocks go forward or back."""
+    times = 1.7e9 + rng.choice([60, 300, 300, 900]) * np.arange(8000.0)
+    local = times + rng.choice([-3600, 3600]) * (np.arange(8000) > rng.integers(3000, 6000))
+    on = (local - rng.uniform(0, DAY)) % DAY < rng.uniform(6, 14) * 3600
+    return times, _log_uniform(rng, 10, 100) * on + rng.standard_normal(8000), []
+
+
+SCENES: dict[str, Callable[[Random], Scene]] = {
+    "textbook": _textbook,
+    "recurring": _recurring,
+    "frozen again": _frozen_again,
+    "missing peak": _missing_peak,
+    "wrong order": _wrong_order,
+    "misshapen": _misshapen,
+    "odd beat": _odd_beat,
+    "clock change": _clock_change,
+}
+COUNTS = {"textbook": 60, "odd beat": 40, "wrong order": 24, "misshapen": 24, "missing peak": 20}
+
+
+def _related(rng: Random, fields: int, count: int) -> tuple[Array, Array]:
+    """The first two fields follow one cause, as may others."""
+    times = 1.7e9 + rng.choice([1, 60, 300]) * np.arange(float(count))
+    causes = np.column_stack(
+        [signals.autoregressive(rng, times, rng.choice([0.01, 0.8, 0.97])) for _ in range(fields)]
+    )
+    follows = np.r_[0, 0, rng.integers(fields, size=fields - 2)]
+    return times, causes[:, follows] + _log_uniform(rng, 0.03, 0.2) * rng.standard_normal(
+        causes.shape
+    )
+
+
+def _parting(rng: Random) -> Scene:
+    times, values = _related(rng, int(rng.choice([2, 2, 3, 6, 12])), 5000)
+    spans = [
+        (at, at + int(rng.integers(15, 80)))
+        for at in range(int(rng.integers(700, 1500)), 4800, 1100)
+    ]
+    for first, last in spans:
+        part = values[first : last - AFTER, 1]
+        part[:] = -part if rng.random() < 0.5 else values[first - 500 : last - AFTER - 500, 1]
+    return times, values, spans
+
+
+def _wrong_stage(rng: Random) -> Scene:
+    """Each field goes through its usual levels, but the key takes two of its stages in turn."""
+    corners = np.array([[0, 0], [10, 0], [10, 10], [0, 10]])
+    order, swapped = np.tile(np.arange(4), (60, 1)), int(rng.integers(25, 55))
+    order[swapped, 1:] = 3, 2, 1
+    stays = rng.integers(10, 30, order.size)
+    values = np.repeat(corners[order.ravel()], stays, axis=0)
+    at = int(stays[: 4 * swapped + 1].sum())
+    times = 1.7e9 + rng.choice([1, 300]) * np.arange(float(len(values)))
+    return times, values + rng.normal(0, 0.5, values.shape), [(at, at + 100)]
+
+
+def _unrelated(rng: Random) -> Scene:
+    cadence, names = (
+        float(rng.choice([60, 300])),
+        rng.choice([*signals.TEXTBOOK], rng.integers(2, 9)),
+    )
+    columns = [
+        signals.healthy(name, 6000, cadence, int(rng.integers(signals.TRAINING_SEEDS)))
+        for name in names
+    ]
+    return columns[0][0], np.column_stack([values for _, values in columns]), []
+
+
+KEY_SCENES: dict[str, Callable[[Random], Scene]] = {
+    "parting": _parting,
+    "wrong stage": _wrong_stage,
+    "related": lambda rng: (*_related(rng, int(rng.integers(2, 9)), 6000), []),
+    "unrelated": _unrelated,
+}

@@ -1,0 +1,149 @@
+"""Fits the weighing. A fault is a bag of rows, and is found if any one of them scores high."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddwatch.operators.views.comparison import FOURTH, MARKS, Lanes
+from oddwatch.operators.views.weighing import CONTEXT, EACH, HIDDEN, RATIOS, weights_dtype
+
+Floats = NDArray[np.float32]
+BAG = 6  # rows
+STEPS, BAGS_A_STEP, ROWS_A_STEP = 1500, 64, 640
+RATE = 0.01
+# Measures share most of their weights, and pay more for what is their own.
+SHARED_DECAY, OWN_DECAY = 1e-4, 5e-3
+DROPOUT = 0.15  # of the measures, so that the rest can do without any one
+GAIN = 2.0  # of the ratios, to bring them near unit size
+
+
+class Lessons(NamedTuple):
+    bags: Floats  # faults, rows, inputs
+    bag_weights: Floats
+    bag_doubts: Floats  # the chance that a label marks nothing that can be seen
+    rows: Floats  # of healthy readings
+    row_weights: Floats
+    row_doubts: Floats  # the chance that one is a fault with no label
+
+
+def first_guess(lanes: Lanes) -> NDArray[np.void]:
+    """The sum of how far the measures are past their fourth blocks."""
+    weights = np.zeros(1, weights_dtype(lanes))
+    weights["units"] = HIDDEN
+    weights["first"][0, 0, FOURTH], weights["first_bias"][0, 0] = 1.0, -0.1
+    weights["second"][0, : len(lanes.measures), 0], weights["last"][0, 0] = 1.0, 2.0
+    weights["last_bias"], weights["slope"] = -8.0, 1.0
+    return weights
+
+
+def _whole(p: dict[str, Floats]) -> tuple[Floats, Floats, Floats]:
+    second = (p["second"] + p["shared_second"]).reshape(-1, HIDDEN)
+    return p["first"] + p["shared_first"], p["bias"] + p["shared_bias"], second
+
+
+def _gradients(p: dict[str, Floats], inputs: Floats, kept: Floats, loss_slope) -> dict[str, Floats]:  # type: ignore[no-untyped-def]
+    first, bias, second = _whole(p)
+    measures = len(first)
+    ratios = GAIN * inputs[:, :-CONTEXT].reshape(-1, RATIOS, measures).transpose(2, 0, 1).copy()
+    known = (ratios[:, :, MARKS:] != 0) * kept
+    summed = ratios @ first + bias
+    passed = (summed > 0) * known
+    each = (summed * passed).transpose(1, 0, 2).reshape(len(inputs), -1)
+    context = inputs[:, -CONTEXT:]
+    hidden = np.maximum(each @ second + context @ p["context"] + p["second_bias"], 0)
+    slope = loss_slope(hidden @ p["last"] + p["last_bias"]).astype(np.float32)
+    at_hidden = slope[:, None] * p["last"] * (hidden > 0)
+    at_each = (at_hidden @ second.T).reshape(-1, measures, EACH).transpose(1, 0, 2) * passed
+    found = {
+        "first": ratios.transpose(0, 2, 1) @ at_each,
+        "bias": at_each.sum(axis=1, keepdims=True),
+        "second": (each.T @ at_hidden).reshape(measures, EACH, HIDDEN),
+        "context": context.T @ at_hidden,
+        "second_bias": at_hidden.sum(axis=0),
+        "last": slope @ hidden,
+        "last_bias": slope.sum(keepdims=True),
+    }
+    shared = {f"shared_{name}": found[name].sum(axis=0) for name in ("first", "bias", "second")}
+    return found | shared
+
+
+def _slope(odds: Floats, doubts: Floats) -> Floats:
+    """Of −ln(doubt + σ(odds)), which stops growing for an example that is probably mislabelled."""
+    chance = 1 / (1 + np.exp(-np.clip(odds, -40, 40)))
+    return -chance * (1 - chance) / (doubts + chance)
+
+
+def fit(
+    lanes: Lanes, lessons: Lessons, seed: int, without: list[int] | None = None
+) -> NDArray[np.void]:
+    """`without` lists measures that get no weight."""
+    rng, measures = np.random.default_rng(seed), len(lanes.measures)
+    shapes = {
+        "first": ((measures, RATIOS, EACH), 0.02),
+        "shared_first": ((RATIOS, EACH), 0.4),
+        "bias": ((measures, 1, EACH), 0.0),
+        "shared_bias": ((1, EACH), 0.1),
+        "second": ((measures, EACH, HIDDEN), 0.05),
+        "shared_second": ((EACH, HIDDEN), 0.02),
+        "context": ((CONTEXT, HIDDEN), 0.1),
+        "second_bias": ((HIDDEN,), 0.0),
+        "last": ((HIDDEN,), 0.2),
+        "last_bias": ((1,), 0.0),
+    }
+    p = {
+        name: (size * rng.standard_normal(shape)).astype("f4")
+        for name, (shape, size) in shapes.items()
+    }
+    p["last_bias"] -= 4
+    means, squares, averages = ({name: np.zeros_like(p[name]) for name in p} for _ in range(3))
+    used = np.ones((measures, 1, 1), "f4")
+    used[without or []] = 0
+
+    def draws(weights: Floats, each_step: int, power: float) -> tuple[NDArray[np.intp], Floats]:
+        chances = weights.astype(float) ** power
+        chances /= chances.sum()
+        picks = rng.choice(len(weights), (STEPS, each_step), p=chances)
+        return picks, weights / chances / each_step / lessons.bag_weights.sum()
+
+    bag_picks, bag_weights = draws(lessons.bag_weights, BAGS_A_STEP, 1.0)
+    row_picks, row_weights = draws(lessons.row_weights, ROWS_A_STEP, 1.0)
+    for step, (bags, rows) in enumerate(zip(bag_picks, row_picks, strict=True), 1):
+
+        def loss_slope(odds: Floats, bags=bags, rows=rows) -> Floats:  # type: ignore[no-untyped-def]
+            within, healthy = odds[: -len(rows)].reshape(-1, BAG), odds[-len(rows) :]
+            shares = np.exp(within - within.max(axis=1, keepdims=True))
+            shares /= shares.sum(axis=1, keepdims=True)
+            found = bag_weights[bags] * _slope(
+                (shares * within).sum(axis=1), lessons.bag_doubts[bags]
+            )
+            quiet = -row_weights[rows] * _slope(-healthy, lessons.row_doubts[rows])
+            return np.r_[(found[:, None] * shares).ravel(), quiet]
+
+        inputs = np.r_[lessons.bags[bags].reshape(-1, lessons.rows.shape[1]), lessons.rows[rows]]
+        kept = (
+            used
+            * (rng.random((measures, len(inputs), 1), "f4") > DROPOUT)
+            / np.float32(1 - DROPOUT)
+        )
+        gradients = _gradients(p, inputs, kept, loss_slope)
+        rate = RATE * min(step / 50, 1.0, 2.2 * (1 - step / STEPS) + 0.1)
+        for name, gradient in gradients.items():
+            decay = OWN_DECAY if name in ("first", "bias", "second") else SHARED_DECAY
+            gradient = gradient + decay * (name != "last_bias") * p[name]
+            means[name] += 0.1 * (gradient - means[name])
+            squares[name] += max(0.01, 1 / step) * (gradient**2 - squares[name])
+            pace = rate * (0.3 if name in ("first", "second") else 1.0)
+            p[name] -= pace * means[name] / (np.sqrt(squares[name]) + 1e-7)
+            averages[name] += max(5 / STEPS, 1 / step) * (p[name] - averages[name])
+
+    first, bias, second = _whole(averages)
+    weights = np.zeros(1, weights_dtype(lanes))
+    weights["units"] = HIDDEN
+    weights["first"] = GAIN * (used * first).transpose(2, 1, 0)
+    weights["first_bias"] = (used * bias)[:, 0].T
+    second = second.reshape(measures, EACH, HIDDEN).transpose(1, 0, 2).reshape(-1, HIDDEN)
+    weights["second"], weights["slope"] = np.r_[second, averages["context"]], 1.0
+    for name in ("second_bias", "last", "last_bias"):
+        weights[name] = averages[name]
+    return weights
