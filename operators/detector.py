@@ -209,7 +209,7 @@ class Detector:
         if event["kind"] not in feedback.JUDGED_KINDS:
             raise ValueError(f"a `{event['kind']}` incident takes no feedback")
         case, serials = self._case(event["key"], event["field"]), range(0)
-        incident, start = case["incident"], events.epoch(event.get("start", event["time"]))
+        incident, start = case["incident"], events.epoch(event.get("start") or event["time"])
         kind, newest = feedback.JUDGED_KINDS[event["kind"]], int(incident["repeat"])
         for repeat in range(max(newest - 64, 0), newest + 1):
             if events.incident_id(event["key"], event["field"], kind, start, repeat) == event["id"]:
@@ -219,7 +219,7 @@ class Detector:
     def unteach(self, key: str, incident_id: str) -> bool:
         """Take back what was said of an incident. False if nothing was."""
         cases = [self._case(key, field) for field in (None, *self.fields(key))]
-        return any([feedback.withdraw(case, incident_id) for case in cases])
+        return any(feedback.withdraw(case, incident_id) for case in cases)
 
     def forecast(self, key: str, field: str, times: Any, coverage: float = 0.9) -> Forecast:
         """Expected values at epoch seconds up to 7 days ahead, in a band of this coverage."""
@@ -235,7 +235,7 @@ class Detector:
         return forecast(series, rule, times, offset, coverage)
 
     def evidence(self, event: Event) -> list[dict[str, Any]]:
-        """The readings around an incident that has just opened or closed, for each of its fields."""
+        """The readings around an incident that has just opened or closed, for each field."""
         fields = [event["field"]] if event["field"] else event.get("fields", [])
         records = self._table.series.records
         return [
@@ -406,7 +406,7 @@ class Detector:
     def _refusal(self, cause: int) -> str:
         if cause == TOO_MANY_FIELDS:
             return f"the key would have more than {MAX_FIELDS} fields; see `key` and `fields`"
-        return "the key or a field is new, and max_series is reached; raise it, or see if `key` names sensors"
+        return "the key or a field is new, and max_series is reached; see also `key`"
 
 
 def compile_kernels() -> None:

@@ -62,9 +62,7 @@ def _run_series(records, rules, works, outboxes, times, values, rows, inputs):
     for at in range(len(times)):
         rows[at]["odds"], rows[at]["rarity"], rows[at]["watched"] = ORDINARY, ORDINARY, np.nan
         if np.isfinite(values[at]):
-            watch.watch(
-                series, rules[0], work, np.int64(WATCHED), times[at], 0.0, values[at], outbox
-            )
+            watch.watch(series, rules[0], work, WATCHED, times[at], 0.0, values[at], outbox)
             seen += _note(rows[at], series["rarity"], series["case"], work, outbox, inputs[seen])
             rows[at]["open"] |= lifecycle.is_open(series["trends"]["incident"])
             rows[at]["watched"] = work["sample"]["value"] if series["scored"] else np.nan
@@ -90,7 +88,7 @@ def _run_key(records, rules, works, outboxes, times, fields, rows, inputs):
             group,
             rules[0],
             work,
-            np.int64(WATCHED),
+            WATCHED,
             0.0,
             cadence,
             fields.shape[1],

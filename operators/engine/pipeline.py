@@ -114,7 +114,7 @@ def _check_absences(store: tuple[NDArray[np.void], ...], time: float, utc_offset
         elif waited > limit:
             entry["open"] -= _open_count(series)
             outbox["now"]["time"] = time
-            watch.end_all(series, np.int64(lifecycle.EXPIRED), outbox)
+            watch.end_all(series, lifecycle.EXPIRED, outbox)
             silence.report(gone, time - limit, limit, outbox)
             entry["open"] += 1
             limit = math.inf
@@ -130,7 +130,7 @@ def _note_rise(key: Record, rule: Record, rarity: float, time: float, outbox: Re
     if outbox["opened"] or passes or rarity >= key["risen"] + RISE_NATS:
         key["risen"] = outbox["now"]["score"] = rarity
         outbox["now"]["time"], outbox["series"] = time, NO_SERIES
-        lifecycle.emit(outbox, key["silence"]["incident"], np.int64(RISE), np.int64(0))
+        lifecycle.emit(outbox, key["silence"]["incident"], RISE, 0)
 
 
 @kernel
@@ -320,7 +320,7 @@ def look(
         status["value"], status["score"] = series["value"], series["score"] / LN10
         expected = series["scale"]["x"] + error.next_step(series["error"])
         if series["case"]["incident"]["kind"] != NONE:
-            expected = findings.expected_x(series, np.bool_(True))
+            expected = findings.expected_x(series, True)
         findings.band(series, expected, status)
         for j, p in enumerate(DENSITY_PROBABILITIES):
             status["density"][j] = quantile(series["level"]["density"], p)

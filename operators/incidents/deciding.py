@@ -112,7 +112,7 @@ def judge(
         return OUTLYING
     if not lifecycle.has_settled(incident, rule):
         return ORDINARY
-    close(case, np.int64(lifecycle.RECOVERED), outbox)
+    close(case, lifecycle.RECOVERED, outbox)
     return ENDED
 
 

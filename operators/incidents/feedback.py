@@ -18,7 +18,7 @@ _SAME_START_SECONDS = 2 * precedents.DAY  # local time against UTC, and a while 
 
 def _outline(earlier: Record, event: dict[str, Any], serials: range) -> tuple[Any, ...]:
     """As the detector saw the incident or, if that was too long ago, as its event tells."""
-    start = epoch(event.get("start", event["time"]))
+    start = epoch(event.get("start") or event["time"])
     for outline in (earlier["current"], *earlier["past"]):
         if outline["serial"] in serials and abs(outline["start"] - start) < _SAME_START_SECONDS:
             return tuple(outline.item())

@@ -127,7 +127,7 @@ def reveal(incident: Record, kind: int, outbox: Record) -> None:
     incident["hidden"] = False
     incident["repeat"] += 1
     outbox["opened"] += 1
-    emit(outbox, incident, np.int64(OPEN), np.int64(RECOVERED))
+    emit(outbox, incident, OPEN, RECOVERED)
 
 
 @step
@@ -135,7 +135,7 @@ def go_on(incident: Record, rule: Record, outbox: Record) -> None:
     """Count one more outlying reading."""
     _count(incident, outbox["now"])
     if rule["emit_ongoing"] and not incident["hidden"]:
-        emit(outbox, incident, np.int64(ONGOING), np.int64(RECOVERED))
+        emit(outbox, incident, ONGOING, RECOVERED)
 
 
 @step
@@ -149,7 +149,7 @@ def has_settled(incident: Record, rule: Record) -> bool:
 @step
 def end(incident: Record, how: int, outbox: Record) -> None:
     if is_open(incident):
-        emit(outbox, incident, np.int64(CLOSED), np.int64(how))
+        emit(outbox, incident, CLOSED, how)
     incident["kind"] = NONE
 
 
@@ -158,6 +158,6 @@ def announce_drift(cause: Record, outbox: Record) -> None:
     """Say that the finding in hand is normal from now on. It has no duration."""
     notice = outbox["notice"]
     notice["repeat"] = cause["repeat"]
-    reveal(notice, np.int64(DRIFT), outbox)
+    reveal(notice, DRIFT, outbox)
     cause["repeat"] += 1
-    end(notice, np.int64(ACCEPTED), outbox)
+    end(notice, ACCEPTED, outbox)

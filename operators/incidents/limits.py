@@ -41,7 +41,7 @@ def watch(limits: Record, rule: Record, score: float, outbox: Record) -> None:
         now["score"] = score + math.log1p(min(-inside / (limits["noise"] or math.inf), 1e300))
         limits["clearance"] = 0.0
         if incident["kind"] == NONE:
-            lifecycle.reveal(incident, np.int64(LIMIT), outbox)
+            lifecycle.reveal(incident, LIMIT, outbox)
         else:
             lifecycle.go_on(incident, rule, outbox)
     elif incident["kind"] == LIMIT:
@@ -50,4 +50,4 @@ def watch(limits: Record, rule: Record, score: float, outbox: Record) -> None:
         clear = limits["clearance"] >= CLEAR_READINGS * CLEAR_STEPS * limits["noise"]
         needed = rule["close_after"] or CLEAR_READINGS
         if incident["calm"] >= (needed if clear else max(needed, PATIENCE_READINGS)):
-            lifecycle.end(incident, np.int64(RECOVERED), outbox)
+            lifecycle.end(incident, RECOVERED, outbox)

@@ -158,4 +158,5 @@ def closing_reason(
         lifecycle.EXPIRED: "no longer reporting",
         lifecycle.UPGRADED: "ended by an upgrade",
     }[end]
-    return f"{how} after {span(duration) if kind in (lifecycle.SILENT, lifecycle.TREND) else length}: {opening}"
+    length = span(duration) if kind in (lifecycle.SILENT, lifecycle.TREND) else length
+    return f"{how} after {length}: {opening}"

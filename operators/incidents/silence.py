@@ -78,7 +78,7 @@ def report(silence: Record, since: float, limit: float, outbox: Record) -> None:
     """Open the silence that began at the event time `since`."""
     _describe(silence, since + limit, limit, limit, outbox)
     silence["reported"] = since
-    reveal(silence["incident"], np.int64(SILENT), outbox)
+    reveal(silence["incident"], SILENT, outbox)
 
 
 @step
@@ -88,7 +88,7 @@ def close(silence: Record, time: float, length: float, outbox: Record) -> None:
     incident["readings"] = 1
     incident["last_time"] = incident["peak_time"] = max(time, incident["first"]["time"])
     incident["peak_value"], incident["peak_score"] = length, outbox["now"]["score"]
-    end(incident, np.int64(RECOVERED), outbox)
+    end(incident, RECOVERED, outbox)
 
 
 @step

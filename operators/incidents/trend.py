@@ -119,7 +119,7 @@ def watch(
             if incident["kind"] == NONE and known and wanted:
                 trends["scale"], trends["opening"] = at, moved
                 trends["start"] = scale["means"][STEPS]
-                lifecycle.reveal(incident, np.int64(TREND), outbox)
+                lifecycle.reveal(incident, TREND, outbox)
             elif incident["kind"] == TREND and at == trends["scale"]:
                 _follow(trends, rule, outbox)
         scale["sum"] += sample["x"]
@@ -136,7 +136,7 @@ def _follow(trends: Record, rule: Record, outbox: Record) -> None:
         lifecycle.go_on(trends["incident"], rule, outbox)
     else:
         is_back = (means[0] - trends["start"]) / opening < 0.5
-        lifecycle.end(trends["incident"], np.int64(RECOVERED if is_back else ACCEPTED), outbox)
+        lifecycle.end(trends["incident"], RECOVERED if is_back else ACCEPTED, outbox)
 
 
 @step

@@ -91,7 +91,7 @@ def accept(series: Record, sample: Record, outbox: Record) -> None:
         lifecycle.is_open(case["incident"]),
         series["quantity"]["span"] * sample["unit"],
     )
-    deciding.close(case, np.int64(ACCEPTED), outbox)
+    deciding.close(case, ACCEPTED, outbox)
     now["score"], now["of_rate"] = (
         case["incident"]["peak_score"],
         series["quantity"]["sort"] == COUNTER,

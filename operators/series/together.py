@@ -99,11 +99,11 @@ def watch(
     )
     group["rarity"] = work["scratch"]["odds"] = ORDINARY
     if muted != WATCHED:
-        deciding.close(case, np.int64(lifecycle.MUTED), outbox)
+        deciding.close(case, lifecycle.MUTED, outbox)
     if muted == MUTED or not joint.round_is_complete(model):
         return
     if model["count"] == 0:
-        deciding.close(case, np.int64(lifecycle.RESET), outbox)
+        deciding.close(case, lifecycle.RESET, outbox)
         comparison.clear(reference, traits)
     joint.measure(model, fields, values)
     rarity = weighing.weigh(reference, work, 0.0, 1 / math.sqrt(fields), cadence)
@@ -121,7 +121,7 @@ def watch(
     if verdict == deciding.OUTLYING:
         _explain(group, work, outbox)
         deciding.count(
-            case, rule, np.int64(TRANSITION), limit, cadence, now["time"] + utc_offset, 0.0, outbox
+            case, rule, TRANSITION, limit, cadence, now["time"] + utc_offset, 0.0, outbox
         )
     if incident["kind"] != NONE:
         learning.follow(lasting, case["readings"], now["time"], 0.0, 0.0, 0.0)
@@ -129,7 +129,7 @@ def watch(
             frozen or precedents.is_known_fault(case["precedents"])
         ):
             was_open = lifecycle.is_open(incident)
-            deciding.close(case, np.int64(ACCEPTED), outbox)
+            deciding.close(case, ACCEPTED, outbox)
             _explain(group, work, outbox)
             if was_open:
                 now["score"] = incident["peak_score"]

@@ -84,7 +84,7 @@ def _decide(series: Record, rule: Record, work: Record, limit: float, outbox: Re
             return verdict == deciding.ENDED
     elif sample["step"]:  # the jump with which a sensor comes back belongs to the same fault
         now["score"] = 0.0
-        deciding.close(case, np.int64(RECOVERED), outbox)
+        deciding.close(case, RECOVERED, outbox)
         return True
 
     what = traits["says"][case["lead"]]
@@ -110,14 +110,14 @@ def _outlast(series: Record, work: Record, expected: float, outbox: Record) -> N
     if varies and run >= learning.PATIENCE_READINGS / 2 and run > 3 * case["holding"][RUN]:
         # A value that is wrong and never changes is a stuck sensor, and no new level.
         now, was_open = outbox["now"], lifecycle.is_open(case["incident"])
-        lifecycle.end(case["incident"], np.int64(RECOVERED), outbox)
+        lifecycle.end(case["incident"], RECOVERED, outbox)
         case["lead"], now["score"] = RUN, case["incident"]["peak_score"]
         findings.explain(
             series, sample, work["values"], case["lead"], work["traits"]["says"][RUN], now
         )
-        lifecycle.begin(case["incident"], np.int64(STUCK), now)
+        lifecycle.begin(case["incident"], STUCK, now)
         if was_open:
-            lifecycle.reveal(case["incident"], np.int64(STUCK), outbox)
+            lifecycle.reveal(case["incident"], STUCK, outbox)
     elif learning.has_lasted(
         lasting, case["readings"], time, cycles.is_strong(series["cycles"])
     ) and learning.may_accept(series):
@@ -208,7 +208,7 @@ def _judge_late(series: Record, rule: Record, work: Record, limit: float, outbox
             deciding.count(
                 case,
                 rule,
-                np.int64(VALUE),
+                VALUE,
                 limit,
                 sample["cadence"],
                 sample["local_time"],
@@ -229,8 +229,8 @@ def end_all(series: Record, how: int, outbox: Record) -> None:
 @step
 def _start_over(series: Record, outbox: Record) -> None:
     """The series has turned out to be another kind of quantity."""
-    deciding.close(series["case"], np.int64(RESET), outbox)
-    lifecycle.end(series["trends"]["incident"], np.int64(RESET), outbox)
+    deciding.close(series["case"], RESET, outbox)
+    lifecycle.end(series["trends"]["incident"], RESET, outbox)
     lrkde.clear(series["level"]["density"])
     if series["scale"]["kept"] >= FIRST_READINGS:
         catalogue.clear(series)
@@ -259,7 +259,7 @@ def watch(
     now["expected"] = now["low"] = now["high"] = math.nan
     held, cadence = min(max(value, -LARGEST), LARGEST), clock["cadence"]
     if muted != WATCHED:
-        end_all(series, np.int64(lifecycle.MUTED), outbox)
+        end_all(series, lifecycle.MUTED, outbox)
     if muted == MUTED:
         sort["before"], sort["time"] = held, time
         return

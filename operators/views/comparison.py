@@ -9,6 +9,7 @@ A signed measure has two lanes, the second for its negative, so only highs need 
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -100,13 +101,13 @@ class Lanes:
 
 
 @step
-def _higher(a: float, b: float) -> float:
+def _higher(a: Any, b: Any) -> Any:
     """`b` if `a` is NaN."""
     return a if a > b else b
 
 
 @step
-def _lower(a: float, b: float) -> float:
+def _lower(a: Any, b: Any) -> Any:
     return a if a < b else b
 
 

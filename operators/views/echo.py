@@ -51,7 +51,7 @@ def _least(squares: np.ndarray) -> int:
     bits, best = squares.view(np.int32), np.int32(0x7FFFFFFF)
     for i in range(len(bits)):
         best = min(best, np.int32(bits[i] & ~(LAGS - 1) | i))
-    return best & LAGS - 1
+    return int(best) & LAGS - 1
 
 
 @step

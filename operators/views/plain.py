@@ -7,8 +7,6 @@ right, where ordinary readings have a sharp edge to stand out from.
 
 import math
 
-import numpy as np
-
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.views.catalogue import LANES
 from oddwatch.operators.views.comparison import BODY, CLEAN
@@ -38,16 +36,16 @@ def _nats(times: float) -> float:
 @step
 def of_level(reference: Record, values: Record, resolution: float) -> float:
     """The rarity of a reading that has no forecast."""
-    return _nats(_times(reference, values, np.int64(_LEVEL), resolution)[0])
+    return _nats(_times(reference, values, _LEVEL, resolution)[0])
 
 
 @step
 def raised(rarity: float, reference: Record, values: Record, resolution: float) -> float:
-    error, is_sharp = _times(reference, values, np.int64(_ERROR), resolution)
+    error, is_sharp = _times(reference, values, _ERROR, resolution)
     if rarity <= 0 and error <= RATIO:
         return rarity
-    level, _ = _times(reference, values, np.int64(_LEVEL), resolution)
-    daily, _ = _times(reference, values, np.int64(_DAILY), resolution)
+    level, _ = _times(reference, values, _LEVEL, resolution)
+    daily, _ = _times(reference, values, _DAILY, resolution)
     if is_sharp:
         rarity = max(rarity, _nats(min(error, max(level, daily))))
     return max(rarity, 0.5 * rarity + _nats(max(error, level, daily))) if rarity > 0 else rarity
