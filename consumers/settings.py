@@ -83,14 +83,14 @@ class WorkerSettings(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     max_series: Annotated[
         int,
-        Meta(ge=1, description="Series that one worker holds before it refuses new keys."),
+        Meta(ge=1, description="Series that one worker holds before it refuses new ones."),
     ] = 100_000
     expire_days: Annotated[
         float, Meta(gt=0, description="A key that sends nothing for this long is forgotten.")
     ] = 30.0
     commit_seconds: Annotated[
         float,
-        Meta(ge=0.01, le=1, description="How long readings are gathered for one transaction."),
+        Meta(ge=0.01, le=1, description="The least time to gather readings for a transaction."),
     ] = 0.1
     summary_seconds: Annotated[
         float,

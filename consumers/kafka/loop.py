@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 Opened = TypeVar("Opened")
 
 RETRY_SECONDS = 0.25
+# Asking the client for our member id waits for its thread. Each commit asks anyway.
+IDENTIFY_SECONDS = 1.0
 WARN_EVERY_SECONDS = 30.0
 JOIN_SECONDS = 60.0  # a killed member can keep its place for 45 s
 # Of records to work on at once, however they are batched and compressed.
@@ -84,7 +86,7 @@ class Stage(ABC, Generic[Opened]):
     """
 
     name: str
-    fetch_wait_ms = 100
+    fetch_wait_ms = 250  # only a fetch that finds nothing waits
 
     def __init__(self, context: Context, instance: str) -> None:
         self.context = context
@@ -98,6 +100,7 @@ class Stage(ABC, Generic[Opened]):
         self._openers = ThreadPoolExecutor(4, f"{self.name}-open")
         self._turned_at = self._joining_since = time.monotonic()
         self._has_garbage = False
+        self._identified_at = 0.0
         self._warned_at = -WARN_EVERY_SECONDS
 
         protocol = worker.kafka.get("group.protocol")
@@ -324,8 +327,10 @@ class Stage(ABC, Generic[Opened]):
                 self._await_release()
             else:
                 self.complain(error)
-        if self.owned and self._member.memberid() != self._member_id:
-            self._rejoin()
+        if self.owned and self._turned_at - self._identified_at > IDENTIFY_SECONDS:
+            self._identified_at = self._turned_at
+            if self._member.memberid() != self._member_id:
+                self._rejoin()
 
     def _membership(self) -> Any:
         """What the broker checks at a commit. It must be the one that the partitions came with.

@@ -12,7 +12,8 @@ MAX_WAIT_SECONDS = 10.0
 
 
 class CpuBudget:
-    def __init__(self) -> None:
+    def __init__(self, share: float = CPU_SHARE) -> None:
+        self._share = share
         self._paid_off_at = -math.inf
 
     @property
@@ -23,6 +24,6 @@ class CpuBudget:
     def spending(self) -> Iterator[None]:
         began = time.thread_time()
         yield
-        now, cost = time.monotonic(), (time.thread_time() - began) / CPU_SHARE
+        now, cost = time.monotonic(), (time.thread_time() - began) / self._share
         paid_off_at = max(self._paid_off_at, now - SAVING_SECONDS) + cost
         self._paid_off_at = min(paid_off_at, now + MAX_WAIT_SECONDS)

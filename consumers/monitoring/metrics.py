@@ -107,7 +107,7 @@ class Metrics:
         self._gathered_at = 0.0
         self._sensors_of: list[int] = []
         self._sensors_good_until = 0.0
-        self._cpu_budget = CpuBudget()
+        self._cpu_budget = CpuBudget(share=0.002)  # spent whether anyone scrapes or not
         self._surveyed_at = 0.0
 
     def count(self, name: str, *labels: str, amount: int = 1) -> None:

@@ -16,17 +16,21 @@ from oddwatch.operators.readings import Readings
 FREE_SHARDS = 12
 WORTHWHILE_BLOCK_BYTES = 4096
 LONGEST_PERIOD_SECONDS = 1.0
+TRICKLE_BYTES = 512  # a few readings, for which the commit is nearly the whole cost
 
 
 def commit_period(least_seconds: float, last: list[Output]) -> float:
     """How long to gather readings, after a commit with these records.
 
-    Thin traffic over many shards is gathered for longer. A worker's writes then grow with its
-    traffic, and not with the number of shards.
+    A trickle, or thin traffic over many shards, is gathered for longer. A worker's writes then
+    grow with its traffic, and not with the number of shards.
     """
     blocks = [record for record in last if record.role == "routed"]
-    thin = len({block.partition for block in blocks}) - size_of(blocks) / WORTHWHILE_BLOCK_BYTES
-    return min(least_seconds * max(thin / FREE_SHARDS, 1), LONGEST_PERIOD_SECONDS)
+    size = size_of(blocks)
+    thin = len({block.partition for block in blocks}) - size / WORTHWHILE_BLOCK_BYTES
+    is_trickle = 0 < size < TRICKLE_BYTES
+    stretch = max(thin / FREE_SHARDS, 2 if is_trickle else 1)
+    return min(least_seconds * stretch, LONGEST_PERIOD_SECONDS)
 
 
 class Router:

@@ -42,4 +42,5 @@ def test_thin_traffic_over_many_shards_is_gathered_for_longer():
         return commit_period(0.1, blocks)
 
     assert period(0, 0) == period(12, 100) == period(96, 5000) == 0.1
+    assert period(2, 100) == 0.2
     assert 0.7 < period(96, 100) < period(4096, 100) == 1
