@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import psutil
 
 from benchmarks import tables, workload
@@ -12,7 +13,8 @@ from tests.broker import any_broker
 from tests.consumers.deployment import Deployment, wait_for
 
 PATIENCE_SECONDS = 900
-WARM_STEPS, LIVE_STEPS = 1000, 120
+WARM_STEPS, LIVE_STEPS = 600, 120
+MODULES = ("oddwatch", *["benchmarks.episodes.ungathered"] * 2)
 
 
 def storm(keys: int = 100_000) -> None:
@@ -50,8 +52,8 @@ def storm(keys: int = 100_000) -> None:
 
 
 def cost(keys: int = 2000) -> None:
-    """Two workers take the same readings at the same time, one row a second for each key."""
-    values = workload.series(keys, WARM_STEPS + LIVE_STEPS, anomaly_chance=0)
+    """Three workers take the same readings at once. The two without episodes show the noise."""
+    values = np.random.default_rng(0).normal(50, 1, (WARM_STEPS + LIVE_STEPS, keys)).round(3)
 
     def send(steps: range) -> None:
         sites[0].send(
@@ -64,15 +66,13 @@ def cost(keys: int = 2000) -> None:
         return [sum(psutil.Process(each.process.pid).cpu_times()[:2]) for each in workers]
 
     with any_broker() as address, TemporaryDirectory() as folder, ExitStack() as stack:
-        sites = [stack.enter_context(Deployment(address, Path(folder))) for _ in "ab"]
+        sites = [stack.enter_context(Deployment(address, Path(folder))) for _ in MODULES]
         sites[0].create(sites[0].input, 1)
         workers = [
             site.start(module=module, input=sites[0].input).ready()
-            for site, module in zip(
-                sites, ("oddwatch", "benchmarks.episodes.ungathered"), strict=True
-            )
+            for site, module in zip(sites, MODULES, strict=True)
         ]
-        tables.header("Load", "CPU seconds", "Without episodes", "More")
+        tables.header("Load", "CPU seconds", "Without episodes", "Again", "More")
         live = [range(step, step + 1) for step in range(WARM_STEPS, WARM_STEPS + LIVE_STEPS)]
         for name, turns in (
             ("A backlog", [range(WARM_STEPS)]),
@@ -83,7 +83,7 @@ def cost(keys: int = 2000) -> None:
                 time.sleep(max(began + turn - time.monotonic(), 0))
                 send(steps)
             total = keys * turns[-1].stop
-            while any(each.metric("readings_total") < total for each in workers):
+            while min(each.metric("readings_total") for each in workers) < total:
                 time.sleep(1)
-            ours, theirs = (now - then for now, then in zip(spent(), before, strict=True))
-            tables.row(name, ours, theirs, f"{ours / theirs - 1:+.1%}", decimals=2)
+            ours, *theirs = (now - then for now, then in zip(spent(), before, strict=True))
+            tables.row(name, ours, *theirs, f"{ours / np.mean(theirs) - 1:+.1%}", decimals=2)
