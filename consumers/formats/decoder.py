@@ -51,6 +51,7 @@ class Decoder:
     def decode(self, messages: Sequence[Message], now: float) -> Decoded:
         """`now` is the time of a record that has none in its value and no timestamp."""
         parts, began = [], time.monotonic()
+        same: dict[str, str] = {}
         for name, some, places in self._slices(messages):
             topic = self.topic(name)
             try:
@@ -61,6 +62,9 @@ class Decoder:
             except Unavailable as error:
                 error.topic = topic.name
                 raise
+            # With one object for each key, later passes over the keys stay in the cache.
+            keys = parts[-1][0].readings.keys
+            keys[:] = map(same.setdefault, keys, keys)
         decoded = parts[0][0] if len(parts) == 1 else _merge(parts)
         if self._registry:
             self._registry.end_batch()

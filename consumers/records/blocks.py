@@ -61,8 +61,8 @@ def read_entry(sealed: bytes) -> Entry:
 
 def shards_of(keys: Sequence[str], shards: int) -> NDArray[np.uint16]:
     """Part of the stored format: a key that moved would leave its model behind."""
-    hashes = np.fromiter(map(zlib.crc32, map(str.encode, keys)), np.uint32, len(keys))
-    return (hashes % shards).astype(np.uint16)
+    shard_of = {key: zlib.crc32(key.encode()) % shards for key in set(keys)}
+    return np.fromiter(map(shard_of.__getitem__, keys), np.uint16, len(keys))
 
 
 def cut_block(readings: Readings, first: int, end: int, sent: float) -> Block:
