@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from itertools import repeat
-from operator import add
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -36,8 +35,6 @@ _ZONE_NAME = re.compile(r"(?: ?([-+]\d\d:?\d\d)|(Z))(?:\[[\w/+-]+\]| [A-Z]{3,5})
 _DOTNET = re.compile(r"/Date\((-?\d+)(?:[-+]\d{4})?\)/", re.ASCII)
 _RECENT = (1e9, 2.0**32)  # 2001 to 2106
 _MAX_CHARACTERS = 100
-_LONG_AGO = timedelta(seconds=-MAX_SECONDS)
-_PACKED = np.dtype([("marks", "S3"), ("nanoseconds", ">u4"), ("seconds", ">i8")])
 
 
 class TimeReader:
@@ -70,8 +67,9 @@ class TimeReader:
                 return self._from_epoch(numbers(column))
             if column.types == {str} and all(map(NUMBER.fullmatch, cells)):
                 return self._from_epoch(np.array(cells, np.float64))
-            with suppress(ValueError, OverflowError):
-                return _epoch_seconds(msgspec.convert(cells, _ZONED))
+            with suppress(msgspec.ValidationError):
+                moments = msgspec.convert(cells, _ZONED)
+                return np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
             with suppress(msgspec.ValidationError):
                 naive = msgspec.convert(cells, _NAIVE)
                 clocks = map(datetime.time, naive)
@@ -126,18 +124,6 @@ def _past_the_hour(rest: str) -> tuple[str, int]:
     zeroed = ":00" + (seconds and ":00") + (fraction and rest[5] + "0") + rest[found.end() :]
     whole = int(minutes) * 60 + int(seconds or 0)
     return zeroed, whole * 1_000_000 + int(fraction[:6].ljust(6, "0"))
-
-
-def _epoch_seconds(moments: list[datetime]) -> Floats:
-    """For fixed offsets. Raises ValueError or OverflowError if a year is far out of range.
-
-    `datetime.timestamp` costs nearly as much as parsing the record. MessagePack's encoder does the
-    same sum in a fraction of that, and gives all times before 1970 one width.
-    """
-    packed = msgspec.msgpack.encode(list(map(add, moments, repeat(_LONG_AGO))))
-    header_bytes = len(msgspec.msgpack.encode([None] * len(moments))) - len(moments)
-    times = np.frombuffer(packed, _PACKED, len(moments), header_bytes)
-    return ((times["seconds"] + int(MAX_SECONDS)) * 1_000_000 + times["nanoseconds"] // 1000) / 1e6
 
 
 def from_calendar(years: Floats, others: list[Floats]) -> list[str | None]:
