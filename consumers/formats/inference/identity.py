@@ -53,6 +53,7 @@ class Candidate:
     kind: Kind
     texts: list[str]  # of each row that holds a reading
     codes: Indexes
+    holders: Indexes  # the row, or for the Kafka key the record, from which each has its text
 
     @property
     def distinct(self) -> int:
@@ -100,7 +101,11 @@ class Identity:
     def candidate(self, name: str, kind: Kind) -> Candidate:
         every = texts_under(self._sample.table, name, self._sample.origin)
         texts = [every[row] for row in self.rows.tolist()]
-        return Candidate(name, kind, texts, codes_of(texts))
+        sample, holders = self._sample, self._sample.table.sources
+        if member := sample.members.get(name):
+            own = sample.table.inherit(sample.spread(member.rows, member.rows.astype(np.float64)))
+            holders = np.nan_to_num(own).astype(np.int64)
+        return Candidate(name, kind, texts, codes_of(texts), holders[self.rows])
 
     def candidates(self, mapping: Mapping) -> list[Candidate]:
         """What might tell sensors apart, and is not known to. The likeliest come first."""
@@ -155,7 +160,7 @@ class Identity:
         if not self.timed or self._beats(base, [*parts, one, other]) < 0.7 * len(base):
             return False
         codes = combined(one.codes, other.codes)
-        both = Candidate(one.name, max(one.kind, other.kind), one.texts, codes)
+        both = Candidate(one.name, max(one.kind, other.kind), one.texts, codes, one.holders)
         return self.verdict(base, parts, both, True) is Verdict.YES
 
     def verdict(
@@ -176,7 +181,7 @@ class Identity:
             if member.has_fractions or (not fields[0].has_fractions and is_richer(member))
         ]
         series = combined(base, self._shared, *(part.codes for part in parts))
-        rows = Rows(series, self._times, self.timed, self._sample.table.sources[self.rows], values)
+        rows = Rows(series, self._times, self.timed, one.holders, values)
         present = np.fromiter(map(bool, one.texts), bool, len(one.texts))
         return separates(
             rows.where(present),
@@ -197,7 +202,7 @@ class Identity:
         """Whether no value comes again in another record. A record that was resent is the same."""
         present = np.flatnonzero(np.fromiter(map(bool, one.texts), bool, len(one.texts)))
         walk = Walk(one.codes[present], self._times[present])
-        sources = self._sample.table.sources[self.rows[present]]
+        sources = one.holders[present]
         again = (sources[walk.starts] != sources[walk.ends]) & (walk.gaps > 0)
         if not self.timed and len(again) < 0.1 * len(present):
             member = self._fields[0]

@@ -14,6 +14,8 @@ import numpy as np
 from oddwatch.consumers.formats.inference.sample import Mask, combined
 from oddwatch.consumers.formats.table import Floats, Indexes
 
+_FEW_STEPS = 12
+
 
 class Kind(IntEnum):
     """What a field is, by how little evidence it takes to make it part of the key."""
@@ -38,7 +40,7 @@ class Rows(NamedTuple):
     series: Indexes  # equal for rows that share one
     times: Floats  # or their places, if they have no times
     timed: bool
-    sources: Indexes
+    sources: Indexes  # equal for rows that have the field from one cell, as from their wrapper
     measurements: list[Floats]
 
     def where(self, chosen: Mask) -> "Rows":
@@ -93,47 +95,62 @@ def mixed(series: Indexes, values: Indexes) -> Mask:
 def separates(rows: Rows, values: Indexes, kind: Kind, *, is_named: bool, is_grid: bool) -> Verdict:
     """`is_named` says that the rows already have a key that is known to be a sensor's."""
     chosen = mixed(rows.series, values)
-    if not chosen.any():
-        return Verdict.NO
-    if kind is Kind.DEVICE:
-        return Verdict.YES
+    if not chosen.any() or kind is Kind.DEVICE:
+        return _verdict(chosen.any())
     split = _Split(rows.where(chosen), values[chosen])
     if split.repeats < (0.02 if kind <= Kind.TEXT else 0.5):
         return Verdict.NO
-    if split.coincide:
-        if kind is Kind.ORIGIN and split.are_copies:
-            return Verdict.NO
-        return Verdict(2 * (kind <= Kind.TEXT or split.is_grid(kind)))
+    if is_named and kind > Kind.ID and len(split.merged) < _FEW_STEPS:
+        return Verdict.NO
+    if split.coincidence >= (0.5 if kind <= Kind.TEXT else 0.7):
+        if kind is Kind.ORIGIN:
+            return _verdict(not split.are_copies)
+        return _verdict(split.share_moments and (kind <= Kind.TEXT or split.are_few))
     if kind is Kind.ORIGIN and not rows.timed:
         # Partitions are fetched in runs, so the order of arrival says little.
-        return Verdict(2 * (not split.is_torn))
+        return _verdict(not split.is_torn)
     if not split.alternate:
         if kind is Kind.STATE or (firsts := split.bursts) is None:
             return Verdict.NO
         rows, values = rows.where(chosen).where(firsts), values[chosen][firsts]
         return separates(rows, values, kind, is_named=True, is_grid=is_grid)
     if split.gains_cadence:
-        is_plain = kind <= Kind.TEXT or split.merged.steadiness < 0.5 or split.apart >= 0.5
-        return Verdict(2 * (is_plain and (kind <= Kind.TEXT or not split.is_torn)))
+        is_clear = split.merged.steadiness < 0.5 or split.apart >= 0.5
+        return _verdict(kind <= Kind.TEXT or (is_clear and not split.is_torn))
     if kind is Kind.STATE or (split.is_torn and not (kind <= Kind.ID and split.rotate)):
         return Verdict.NO
-    has_one_clock = rows.timed and split.merged.steadiness > 0.8
-    if kind is Kind.WHOLE:
-        has_cadence = split.rotate or not (is_grid and (has_one_clock or not rows.timed))
-        return Verdict(2 * (split.apart >= 0.5 and split.is_even and has_cadence))
     if split.rotate:
-        return Verdict.YES
-    if split.apart and (
-        split.is_even or kind <= Kind.ID or (split.count > 2 and not has_one_clock)
-    ):
+        return _verdict(kind <= Kind.TEXT or split.apart >= 0.5)
+    return _in_no_order(split, kind, rows.timed, is_named=is_named, is_grid=is_grid)
+
+
+def _in_no_order(
+    split: "_Split", kind: Kind, timed: bool, *, is_named: bool, is_grid: bool
+) -> Verdict:
+    """Sensors that report on change have no cadence, so their levels must tell."""
+    has_one_clock = timed and split.merged.steadiness > 0.8
+    is_long = len(split.merged) >= 5 * _FEW_STEPS
+    if split.is_derived:
+        return Verdict.NO
+    if kind is Kind.WHOLE:
+        is_one_table = is_grid and (has_one_clock or not timed)
+        are_common = split.is_balanced or (split.is_even and is_long and split.count <= 6)
+        return _verdict(split.far_apart >= 0.5 and are_common and not is_one_table)
+    if is_named and kind is Kind.TEXT:
+        return _verdict(split.far_apart and split.is_even and is_long)
+    are_no_blips = split.is_even or kind <= Kind.ID or (split.count > 2 and not has_one_clock)
+    if split.apart and are_no_blips and (is_long or not is_named):
         return Verdict.YES
     if is_named:
         return Verdict.NO
-    if kind <= Kind.ID:
-        return (
-            Verdict.UNSURE if has_one_clock and split.is_even else Verdict(2 * (not has_one_clock))
-        )
-    return Verdict(int(split.is_even and not has_one_clock and len(split.merged) >= 30))
+    if kind <= Kind.ID and not has_one_clock:
+        return Verdict.YES
+    may_name = kind <= Kind.ID or (not has_one_clock and is_long)
+    return Verdict.UNSURE if may_name and split.is_even else Verdict.NO
+
+
+def _verdict(is_so: object) -> Verdict:
+    return Verdict.YES if is_so else Verdict.NO
 
 
 class _Split:
@@ -171,11 +188,10 @@ class _Split:
         return is_first if is_paused else None
 
     @property
-    def coincide(self) -> bool:
-        """Whether the values mostly come at the same moments as each other."""
-        walk = self._split
-        moments = self._minor.sum() - (self._minor[walk.ends] & (walk.gaps == 0)).sum()
-        return self._rows.timed and self.merged.ties - walk.ties >= max(2, 0.5 * moments)
+    def coincidence(self) -> float:
+        """The share of the rarer values' moments at which another value comes too."""
+        resolved = self.merged.ties - self._split.ties
+        return resolved / self._minor_moments if resolved >= 2 else 0.0
 
     @property
     def are_copies(self) -> bool:
@@ -184,19 +200,32 @@ class _Split:
         is_same = values[walk.starts] == values[walk.ends]
         return _mean(is_same[walk.gaps == 0]) > 0.9 > _mean(is_same[walk.gaps > 0])
 
-    def is_grid(self, kind: Kind) -> bool:
-        """Whether each value comes as often at every moment, as a measurement's would not."""
+    @cached_property
+    def _moments(self) -> tuple[Indexes, Indexes]:
+        """Numbers for each series at each moment, and for each of its values there."""
         moments = np.unique(self._rows.times, return_inverse=True)[1]
-        cells = combined(self._groups, moments)
-        sizes, first = np.bincount(cells), np.unique(cells, return_index=True)[1]
-        follows = np.diff(self._groups[first]) == 0
-        is_even = _mean(np.diff(sizes)[follows] == 0) > 0.8
-        slots = combined(self._rows.series, moments)
-        fullest = np.zeros(self._rows.series.max() + 1)
-        np.maximum.at(fullest, self._rows.series[first], np.bincount(slots[first])[slots[first]])
-        has_few = self._groups.max() + 1 <= 1.5 * fullest.sum()
-        is_regular = has_few or (kind is Kind.WHOLE and self._split.steadiness > 0.8)
-        return is_even and is_regular and not (self.count > 4 and self.is_torn)
+        return combined(self._rows.series, moments), combined(self._groups, moments)
+
+    @property
+    def share_moments(self) -> bool:
+        """Whether the values share out the rows of each moment more evenly than chance would."""
+        series, (slots, cells) = self._rows.series, self._moments
+        in_slot, in_cell = np.bincount(slots)[slots], np.bincount(cells)[cells]
+        share = np.bincount(self._groups)[self._groups] / np.bincount(series)[series]
+        by_chance = ((in_slot - 1) * share).sum()
+        if by_chance >= _FEW_STEPS and (in_cell - 1).sum() <= 0.3 * by_chance:
+            return True
+        return _mean(np.abs(in_cell / (in_slot * share) - 1)[self._minor] < 0.2) > 0.85
+
+    @property
+    def are_few(self) -> bool:
+        """Whether most values are there at once, and are no mere places within a second."""
+        series, (slots, cells) = self._rows.series, self._moments
+        first = np.unique(cells, return_index=True)[1]
+        fullest = np.zeros(series.max() + 1)
+        np.maximum.at(fullest, series[first], np.bincount(slots[first])[slots[first]])
+        is_regular = self._groups.max() + 1 <= 1.5 * fullest.sum() or self._split.steadiness > 0.8
+        return is_regular and not (self.count > 4 and self.is_torn)
 
     @property
     def alternate(self) -> bool:
@@ -210,7 +239,46 @@ class _Split:
     @cached_property
     def _keep_time(self) -> bool:
         rows, alike = self._split.beats
-        return _mean(alike[self._minor[rows]]) >= 0.6
+        own = alike[self._minor[rows]]
+        return _mean(own) >= 0.6 and own.sum() >= 0.25 * self._minor_moments
+
+    @cached_property
+    def _minor_moments(self) -> int:
+        walk = self._split
+        return int(self._minor.sum() - (self._minor[walk.ends] & (walk.gaps == 0)).sum())
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether each value is about as common as the next, as no measurement's are."""
+        sizes = np.bincount(self._groups)
+        return bool(sizes.min() >= max(8, 0.4 * sizes.max()))
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether it only grades a measurement, as `low` and `high` do: in bands that touch."""
+        series = self._rows.series
+        for each in self._rows.measurements:
+            known = np.flatnonzero(np.isfinite(each))
+            order = known[np.lexsort((each[known], series[known]))]
+            is_edge = (np.diff(series[order]) == 0) & (np.diff(self._groups[order]) != 0)
+            if 0 < is_edge.sum() <= 1.1 * self._groups.max():
+                room, noise = np.median(np.diff(each[order])[is_edge]), self._split.movement(each)
+                if room < 0.5 * noise or (noise == 0 and self.count > 5):
+                    return True
+        return False
+
+    @property
+    def far_apart(self) -> float:
+        """The share of measurements that leap by ten times their noise when the value changes."""
+        merged, split, found = self.merged, self._split, []
+        changes = self._values[merged.starts] != self._values[merged.ends]
+        for each in self._rows.measurements:
+            leaps = np.abs(each[merged.ends] - each[merged.starts])[changes]
+            steps = np.abs(each[split.ends] - each[split.starts])
+            leaps, steps = leaps[~np.isnan(leaps)], steps[~np.isnan(steps)]
+            if leaps.any() and len(steps):
+                found.append(np.median(leaps) > 10 * np.median(steps))
+        return _mean(np.array(found))
 
     @property
     def rotate(self) -> bool:

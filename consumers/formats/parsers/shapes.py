@@ -1,6 +1,8 @@
 """Takes off envelopes and splits batches, until each value is a row of a table."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,11 +38,15 @@ from oddwatch.consumers.formats.table import Column, Table, Unreadable
 # Each has MARKS, of which its objects hold one, and `read`, which gives None for other objects.
 STANDARDS = (telegraf, connect, mqtt, debezium, cloudevents, opcua, otlp, sparkplug, collectd)
 
-_READERS = [(frozenset(standard.MARKS), standard.read) for standard in STANDARDS]
 _MARKS = frozenset(mark for standard in STANDARDS for mark in standard.MARKS)
 _NO_WRAPPER = -1
 _MAX_LABELS = 4
 _NOT_AN_OBJECT = Unreadable("malformed", "An item of the list is not an object.")
+
+
+@cache
+def _readers(marks: frozenset[str]) -> list[Callable[[Object, Context], Any]]:
+    return [standard.read for standard in STANDARDS if not marks.isdisjoint(standard.MARKS)]
 
 
 class Shapes:
@@ -160,8 +166,8 @@ class Shapes:
     def _add_object(self, value: Object, wrapper: int, depth: int) -> None:
         if len(value) > MAX_MEMBERS:
             raise Unreadable("too_large", TOO_WIDE)
-        for marks, read in _READERS:
-            if not marks.isdisjoint(value) and (content := read(value, self._context)) is not None:
+        for read in _readers(_MARKS.intersection(value)):
+            if (content := read(value, self._context)) is not None:
                 if type(content) is Rows:
                     return self._add_rows(content.rows, wrapper)
                 return self._add(content, wrapper, depth)

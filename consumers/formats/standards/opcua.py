@@ -1,7 +1,9 @@
 """OPC UA PubSub in JSON (OPC 10000-14), with or without its network message's header."""
 
+from functools import lru_cache
 from typing import Any
 
+from oddwatch.consumers.formats.limits import MAX_KEY_CHARACTERS
 from oddwatch.consumers.formats.mapping.keys import join
 from oddwatch.consumers.formats.mapping.names import SERIES
 from oddwatch.consumers.formats.standards.context import Context, Object, Rows
@@ -29,22 +31,31 @@ def read(value: Object, context: Context) -> Rows | Unreadable | None:
             continue
         publisher = message.get("PublisherId", value.get("PublisherId"))
         writer = message.get("DataSetWriterId", message.get("DataSetWriterName"))
-        parts = [str(part) for part in (publisher, writer) if type(part) in (str, int)]
-        identity = {SERIES: join(parts)} if parts else {}
+        identity = _identity(_name(publisher), _name(writer))
+        sent_at, is_bad = message.get("Timestamp"), _is_bad(message.get("Status"))
         by_time: dict[str | None, Object] = {}
         for name, cell in payload.items():
-            time, status = message.get("Timestamp"), None
+            time, status = sent_at, None
             if type(cell) is dict and _OF_A_VALUE.issuperset(cell):
                 time = time or cell.get("SourceTimestamp") or cell.get("ServerTimestamp")
                 status, cell = cell.get("Status", cell.get("StatusCode")), cell.get("Value")
             if type(cell) is dict and "Body" in cell:  # a Variant, in the reversible encoding
                 cell = cell["Body"]
-            if _is_good(status) and not _is_bad(message.get("Status")):
+            if not is_bad and (status is None or _severity(status) == 0):
                 by_time.setdefault(time if type(time) is str else None, {})[name] = cell
             else:
                 had_bad = True
         rows += [context.points.row(identity, fields, time) for time, fields in by_time.items()]
     return Rows(rows) if rows else _BAD if had_bad else _NOTICE
+
+
+def _name(part: Any) -> str:
+    return str(part)[: MAX_KEY_CHARACTERS + 1] if type(part) in (str, int) else ""
+
+
+@lru_cache(1 << 12)
+def _identity(publisher: str, writer: str) -> Object:
+    return {SERIES: join(filter(None, (publisher, writer)))}
 
 
 def _severity(status: Any) -> int:
@@ -54,10 +65,6 @@ def _severity(status: Any) -> int:
     if type(status) is str:
         return 2 * status.startswith("Bad") + status.startswith("Uncertain")
     return status >> 30 & 3 if type(status) is int else 0
-
-
-def _is_good(status: Any) -> bool:
-    return status is None or _severity(status) == 0
 
 
 def _is_bad(status: Any) -> bool:

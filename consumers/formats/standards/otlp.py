@@ -1,8 +1,8 @@
 """OpenTelemetry's metrics (OTLP), as JSON or as Protobuf."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -18,6 +18,7 @@ FIRST_BYTES = b"\n"
 # These describe the software. In a key, they would rename it at each upgrade.
 _DESCRIPTIVE = re.compile(r"telemetry\.|os\.|process\.(?!pid$)|.*\.version$|host\.(arch|ip|mac)$")
 _SPREADS = ("histogram", "exponentialHistogram", "summary")
+_KEPT_BYTES = 4096
 _NO_VALUE = 1  # a point's flag
 _NOTICE = Unreadable("notice", "It holds no points with values.")
 
@@ -43,7 +44,8 @@ def rows(export: Export, context: Context) -> Rows | Unreadable:
     """The key is the service and all attributes, as in `pumps,host.name=a,sensor=p7`."""
     made, points = [], context.points
     for attributes, own in export.resources:
-        service, shared = _resource(attributes)
+        is_small = sum(len(text) for _, text in attributes) < _KEPT_BYTES
+        service, shared = (_resource if is_small else _resource.__wrapped__)(attributes)
         moments: dict[tuple[Tags, int], Object] = {}
         for tags, time, name, value in own:
             moments.setdefault((tags, time), {})[name] = value
@@ -54,16 +56,33 @@ def rows(export: Export, context: Context) -> Rows | Unreadable:
 
 def parse(data: bytes) -> Export | None:
     """None if these bytes are something else."""
-    from google.protobuf.message import DecodeError
-    from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
-
+    metrics_data, _, decode_error = _classes()
     try:
-        resources = MetricsData.FromString(data).resource_metrics
-    except DecodeError:
+        resources = metrics_data.FromString(data).resource_metrics[:]
+    except decode_error:
         return None
     if not any(each.scope_metrics for each in resources):
         return None
-    return Export([(_tags(each.resource), list(_points(each))) for each in resources])
+    return Export([(_resource_tags(each.resource), _points(each)) for each in resources])
+
+
+@cache
+def _classes() -> tuple[Any, Any, type[Exception]]:
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+    from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+
+    return MetricsData, Resource, DecodeError
+
+
+def _resource_tags(resource: Any) -> Tags:
+    data = resource.SerializeToString()
+    return _known_tags(data) if len(data) < _KEPT_BYTES else _tags(resource)
+
+
+@lru_cache(1 << 12)
+def _known_tags(resource: bytes) -> Tags:
+    return _tags(_classes()[1].FromString(resource))
 
 
 @lru_cache(1 << 12)
@@ -72,23 +91,27 @@ def _resource(attributes: Tags) -> tuple[str, Tags]:
     return kept.pop("service.name", "otlp"), tuple(kept.items())
 
 
-def _points(resource: Any) -> Iterator[Point]:
-    for metric in (metric for scope in resource.scope_metrics for metric in scope.metrics):
-        kind, name = metric.WhichOneof("data"), metric.name
-        for point in getattr(metric, kind).data_points if kind else ():
-            if point.flags & _NO_VALUE:
-                continue
-            tags, time = _tags(point), point.time_unix_nano
-            if kind not in ("gauge", "sum"):
-                yield tags, time, f"{name}.count", float(point.count)
-                yield tags, time, f"{name}.sum", point.sum
-            elif which := point.WhichOneof("value"):
-                yield tags, time, name, float(getattr(point, which))
+def _points(resource: Any) -> list[Point]:
+    """A slice of a repeated field is a list, which is much quicker to go through."""
+    found = []
+    for scope in resource.scope_metrics[:]:
+        for metric in scope.metrics[:]:
+            kind, name = metric.WhichOneof("data"), metric.name
+            for point in getattr(metric, kind).data_points[:] if kind else ():
+                if point.flags & _NO_VALUE:
+                    continue
+                tags, time = _tags(point), point.time_unix_nano
+                if kind not in ("gauge", "sum"):
+                    found.append((tags, time, f"{name}.count", float(point.count)))
+                    found.append((tags, time, f"{name}.sum", point.sum))
+                elif which := point.WhichOneof("value"):
+                    found.append((tags, time, name, float(getattr(point, which))))
+    return found
 
 
 def _tags(holder: Any) -> Tags:
     return tuple(
-        [(each.key, each.value.string_value or _text(each.value)) for each in holder.attributes]
+        [(each.key, each.value.string_value or _text(each.value)) for each in holder.attributes[:]]
     )
 
 

@@ -22,7 +22,8 @@ def read(records: list[Any], context: Context) -> Rows | None:
     bases: Object = {}
     moments: dict[tuple[str, float], list[Object]] = {}
     for record in records:
-        bases |= {label: record[label] for label in _BASES.intersection(record)}
+        if not _BASES.isdisjoint(record):
+            bases |= {label: record[label] for label in _BASES.intersection(record)}
         if "v" in record or ("bv" in bases and record.keys().isdisjoint(("vs", "vb", "vd", "s"))):
             value = number(bases.get("bv", 0)) + number(record.get("v", 0))
         elif "s" in record:

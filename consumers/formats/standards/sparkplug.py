@@ -20,6 +20,7 @@ _TOPIC = re.compile(r"(spBv1\.0/[^/]+/[ND])(BIRTH|DATA|DEATH|CMD)(/.+)", re.DOTA
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/", "Properties/", "Node Info/")
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by data type. They are sent as unsigned
 _DATE_TIME, _GOOD = 13, 192
+_NO_BIRTH = Birth(0, {}, {})
 _NOTICE = Unreadable("notice", "It is a command, a death, or a birth with no readings.")
 _BAD = Unreadable("bad_quality", "Its values are null, or flagged as bad.")
 
@@ -56,7 +57,7 @@ def read(value: Object, context: Context) -> Rows | Unreadable | None:
 
 def rows(payload: Payload, context: Context) -> Rows | Unreadable:
     topic = context.mqtt_topic or context.key_of(context.source)
-    found = _TOPIC.fullmatch(topic)
+    found = _TOPIC.fullmatch(topic) if topic.startswith("spB") else None
     if found and found[2] in ("DEATH", "CMD"):
         return _NOTICE
     device, births, metrics = data_topic(topic), context.births, payload.metrics
@@ -67,7 +68,7 @@ def rows(payload: Payload, context: Context) -> Rows | Unreadable:
         if not found and (last := births.find(device, payload.time_ms)):
             names, types = last.names | names, last.types | types
         births.add(device, Birth(payload.time_ms, names, types))
-    birth = births.find(device, payload.time_ms) or Birth(0, {}, {})
+    birth = births.find(device, payload.time_ms) or _NO_BIRTH
 
     by_time: dict[int, Object] = {}
     had_bad = False
@@ -94,35 +95,42 @@ def rows(payload: Payload, context: Context) -> Rows | Unreadable:
 
 def parse(data: bytes) -> Payload | None:
     """None if these bytes are something else."""
-    from google.protobuf.message import DecodeError
-
     try:
         payload = payload_class().FromString(data)
-        metrics = [each for metric in payload.metrics for each in _of_protobuf(metric, "")]
-    except (DecodeError, UnicodeDecodeError):
+        metrics = _of_protobuf(payload.metrics[:], "")
+    except (_decode_error(), UnicodeDecodeError):
         return None
     return Payload(payload.timestamp, metrics) if metrics or payload.HasField("seq") else None
 
 
-def _of_protobuf(metric: Any, path: str) -> list[Metric]:
+def _decode_error() -> type[Exception]:
+    from google.protobuf.message import DecodeError
+
+    return DecodeError
+
+
+def _of_protobuf(metrics: list[Any], path: str) -> list[Metric]:
     """The members of a template are named by their paths."""
-    which, name = metric.WhichOneof("value"), path + metric.name.decode()
-    if which == "template":
-        members = () if metric.template.is_definition else metric.template.metrics
-        return [each for member in members for each in _of_protobuf(member, f"{name}/")]
-    value = getattr(metric, which) if which and not metric.is_null else None
-    if which == "text" and value is not None:
-        value = value.decode()
-    elif which == "single" and value is not None:
-        value = float(f"{value:.7g}")  # so that 21.3 does not become 21.299999237
-    if metric.HasField("properties"):
-        for key, cell in zip(metric.properties.keys, metric.properties.values, strict=False):
-            if key == b"Quality" and cell.whole != _GOOD:
-                value = None
-    alias = metric.alias if metric.HasField("alias") else None
-    if not name and alias is None:
-        return []
-    return [Metric(name, alias, metric.timestamp, metric.datatype, value)]
+    found = []
+    for metric in metrics:
+        which, name = metric.WhichOneof("value"), path + metric.name.decode()
+        if which == "template":
+            if not metric.template.is_definition:
+                found += _of_protobuf(metric.template.metrics[:], f"{name}/")
+            continue
+        value = getattr(metric, which) if which and not metric.is_null else None
+        if which == "text" and value is not None:
+            value = value.decode()
+        elif which == "single" and value is not None:
+            value = float(f"{value:.7g}")  # so that 21.3 does not become 21.299999237
+        if metric.HasField("properties"):
+            for key, cell in zip(metric.properties.keys, metric.properties.values, strict=False):
+                if key == b"Quality" and cell.whole != _GOOD:
+                    value = None
+        alias = metric.alias if metric.HasField("alias") else None
+        if name or alias is not None:
+            found.append(Metric(name, alias, metric.timestamp, metric.datatype, value))
+    return found
 
 
 def _of_json(metric: Object) -> Metric:

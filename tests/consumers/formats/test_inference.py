@@ -42,16 +42,19 @@ def test_a_topic_of_an_unknown_shape(name):
         assert_read_rightly(rows_of(decoded.readings), SHAPES[name])
 
 
-@pytest.mark.parametrize("name", SHAPES)
+def suits_a_file(shape):
+    return shape.keys == 1 or type(shape.make(Random(0))[0]) is not tuple
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if suits_a_file(SHAPES[name])])
 def test_a_file_of_an_unknown_shape(name, tmp_path):
     shape = SHAPES[name]
     records = shape.make(Random(9))
     if type(records[0]) is tuple:
-        if shape.keys > 1:
-            return
         records = [record for _, record in records]
-    (path := tmp_path / "a.json").write_text(json.dumps(records, indent=1))
-    assert_read_rightly(read_file(path)[0], shape)
+    for indent in (None, 1):
+        (path := tmp_path / "a.json").write_text(json.dumps(records, indent=indent))
+        assert_read_rightly(read_file(path)[0], shape)
     if all(
         type(cell) not in (dict, list) and cell != records[0].get("body")
         for cell in records[0].values()
@@ -203,3 +206,28 @@ def test_what_one_record_cannot_show_is_put_right_by_the_next():
     records = [("p", {"id": new_id(r), "k": n, "temp": v}) for n, (_, v) in enumerate(one(r, 40))]
     assert set(stream.keys(records, batch=1)[10:]) == {"p"}
     assert stream.decoder.decode(messages(records), NOW).readings.field_names == ["temp"]
+
+
+def described(r, clock):
+    """Two sensors, with all sorts of members that vary and name nothing."""
+    time = T
+    for n in range(400):
+        time += {"steady": 30, "coarse": n % 5 == 0, "irregular": r.randrange(1, 99)}.get(clock, 0)
+        v, load, is_alarm = r.gauss(20, 2), r.randrange(10), r.random() < 0.03
+        record = {"temp": round(v + 90 * is_alarm, 2), "rounded": round(v), "load": load}
+        record |= {
+            "amps": load / 2 + r.gauss(0, 0.3),
+            "grade": "ABCDE"[int(min(max(v - 17, 0), 4))],
+        }
+        record |= {"alarm": "AB"[is_alarm], "wind": r.choice("NESW"), "status": r.choice("xy")}
+        record |= {"shift": "abc"[n // 40 % 3], "door": r.randrange(2), "trace": new_id(r)}
+        yield record | {"sensor": "ab"[n % 2]} | ({"time": time} if clock else {})
+
+
+@pytest.mark.parametrize("batch", [400, 7])
+@pytest.mark.parametrize("clock", ["steady", "coarse", "irregular", None])
+def test_what_describes_a_sensor_never_divides_it(clock, batch):
+    for seed in SEEDS:
+        stream = Stream()
+        keys = set(stream.keys(described(Random(seed), clock), batch))
+        assert keys == {"a", "b"}, stream.decoder.topic(None).rules.mapping.splits

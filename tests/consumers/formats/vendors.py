@@ -363,3 +363,10 @@ def russian_with_decimal_commas(r):
         | {"номер": n}
         for n, (m, t, v) in enumerate(fleet(r, "ab"))
     ]
+
+
+@shape(3, "wert")
+def numbered_sensors_that_report_on_change(r):
+    return [
+        {"zeit": t, "kanal": m, "wert": v} for m, t, v in on_change(r, [3, 4, 9], [200, 80, 30])
+    ]
