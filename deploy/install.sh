@@ -4,7 +4,7 @@
 set -eu
 
 python3 -m venv --without-pip "$1"
-python3 -m pip --python "$1/bin/python" install --quiet --no-cache-dir '.[apprise]'
+python3 -m pip --python "$1/bin/python" install --quiet --no-cache-dir '.[apprise,otlp]'
 (
     cd "$1"/lib/python*/site-packages
     # Never loaded: Arrow's headers, RPC and cloud stores, and zstandard's fallback.
