@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from oddwatch.operators.lrkde.estimator import LRKDE as LRKDE
     from oddwatch.operators.settings import DetectionSettings as DetectionSettings
     from oddwatch.operators.tracds.dissimilarity import rank_unlike as rank_unlike
+    from oddwatch.operators.tracds.estimator import TRACDS as TRACDS
     from oddwatch.operators.tracds.labelled import TransitionChain as TransitionChain
-    from oddwatch.operators.tracds.model import TRACDS as TRACDS
 
 # A wheel holds `operators` and `consumers` in this folder. In a clone they lie beside it.
 if not os.path.isdir(os.path.join(__path__[0], "operators")):
@@ -22,7 +22,7 @@ _MODULES = {
     "DetectionSettings": "oddwatch.operators.settings",
     "Detector": "oddwatch.operators.detector",
     "Episodes": "oddwatch.operators.episodes.stream",
-    "TRACDS": "oddwatch.operators.tracds.model",
+    "TRACDS": "oddwatch.operators.tracds.estimator",
     "TransitionChain": "oddwatch.operators.tracds.labelled",
     "rank_unlike": "oddwatch.operators.tracds.dissimilarity",
     "LRKDE": "oddwatch.operators.lrkde.estimator",

@@ -18,10 +18,10 @@ from msgspec.structs import asdict, replace
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder, Unavailable
 from oddwatch.consumers.formats.inference import account
-from oddwatch.consumers.formats.inference.sample import Sample
+from oddwatch.consumers.formats.inference.sampled_rows import Sample
 from oddwatch.consumers.formats.keeper import Keeper
 from oddwatch.consumers.formats.mapping.choices import Role
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings, TopicSettings
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster

@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from oddwatch.consumers.errors import Failure, SettingsError
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.files.progress import for_each_file

@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from oddwatch.checklist import Checklist, Verdict
 from oddwatch.consumers.formats import Decoded, Decoder, Unavailable, Undecided
 from oddwatch.consumers.formats.inference import account
-from oddwatch.consumers.formats.inference.sample import Sample
+from oddwatch.consumers.formats.inference.sampled_rows import Sample
 from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster

@@ -3,7 +3,7 @@
 import itertools
 from datetime import UTC, datetime
 
-from oddwatch.operators.episodes.keys import quiet_seconds
+from oddwatch.operators.episodes.key_episode import quiet_seconds
 from oddwatch.operators.episodes.notes import Closed, Incident, Opened, Passed
 
 SEVERITIES = ["info", "warning", "critical"]

@@ -6,7 +6,7 @@ import msgspec
 
 from oddwatch.consumers.formats.mapping.choices import Mapping
 from oddwatch.consumers.formats.settings import ReadingSettings
-from oddwatch.consumers.formats.standards.births import Births
+from oddwatch.consumers.formats.standards.common.births import Births
 from oddwatch.consumers.records.message import Message
 from oddwatch.consumers.settings import WorkerSettings
 

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from oddwatch.consumers.formats.envelopes import Envelopes
 from oddwatch.consumers.formats.inference import account, novelty
 from oddwatch.consumers.formats.inference.infer import infer
-from oddwatch.consumers.formats.inference.sample import Sample
+from oddwatch.consumers.formats.inference.sampled_rows import Sample
 from oddwatch.consumers.formats.keeper import Keeper, subject_of
 from oddwatch.consumers.formats.mapping.choices import Mapping, Role
 from oddwatch.consumers.formats.mapping.complaints import Complaints
 from oddwatch.consumers.formats.mapping.key_watch import KeyWatch
 from oddwatch.consumers.formats.mapping.names import HEADER
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
+from oddwatch.consumers.formats.message_parts import Envelopes
 from oddwatch.consumers.formats.parsers import json_values
 from oddwatch.consumers.formats.parsers.payloads import Parser
 from oddwatch.consumers.formats.settings import ReadingSettings

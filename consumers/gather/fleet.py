@@ -10,7 +10,7 @@ from oddwatch.consumers.records.envelope import Damaged, seal, unseal
 from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Output
 from oddwatch.operators.episodes.gatherer import Gatherer, Kept
-from oddwatch.operators.episodes.keys import KeyEpisode
+from oddwatch.operators.episodes.key_episode import KeyEpisode
 from oddwatch.operators.episodes.notes import Census, Forgotten, Note
 
 log = logging.getLogger(__name__)

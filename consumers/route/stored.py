@@ -17,7 +17,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats.keeper import Keeper, Subject
 from oddwatch.consumers.formats.mapping.choices import Mapping
-from oddwatch.consumers.formats.standards.births import Birth
+from oddwatch.consumers.formats.standards.common.births import Birth
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.consumers.kafka.sampling import read_windows

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddwatch.consumers.formats.limits import MAX_NAME_CHARACTERS
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.dates import day_part
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ORIGIN_KEY
+from oddwatch.consumers.formats.size_limits import MAX_NAME_CHARACTERS
 from oddwatch.consumers.formats.table import Cells, quote
 from oddwatch.files import spellings
 from oddwatch.files.source import FileError

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from oddwatch.consumers.formats.cells import SWITCHES, TRUTHS
-from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.mapping.choices import NAMING, Role
 from oddwatch.consumers.formats.mapping.dates import DATE
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
+from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.table import Column, Floats, Indexes, Table, quote
 from oddwatch.files import influx, spellings
 from oddwatch.files.columns import UNNAMED, as_numpy, as_texts, as_times, join_clocks, try_cast

@@ -6,7 +6,7 @@ from itertools import chain, islice
 import numpy as np
 
 from oddwatch.consumers.formats.inference.novelty import FEW_VALUES
-from oddwatch.consumers.formats.inference.sample import Member
+from oddwatch.consumers.formats.inference.sampled_rows import Member
 from oddwatch.consumers.formats.mapping.choices import NAMING
 from oddwatch.consumers.formats.mapping.dates import DATE
 from oddwatch.consumers.formats.mapping.names import Names, is_lasting

@@ -9,7 +9,7 @@ from itertools import compress, takewhile
 
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.dates import DATE
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.files.columns import check_names
 from oddwatch.files.source import FileError
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.mapping.choices import Mapping
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.parsers.payloads import Parser
+from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.standards import senml
 from oddwatch.consumers.formats.table import Table, Unreadable
 from oddwatch.files.source import FileError, Source

@@ -10,7 +10,7 @@ import pyarrow.parquet
 from pyarrow import types
 
 from oddwatch.consumers.formats.mapping.choices import NAMING, Role
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.table import Cells, Column, Table
 from oddwatch.files.columns import as_numpy, as_texts, as_times, check_names, join_clocks
 from oddwatch.files.source import FileError, Source

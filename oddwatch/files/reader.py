@@ -12,14 +12,14 @@ import numpy as np
 
 from oddwatch.consumers.formats.inference import account, novelty
 from oddwatch.consumers.formats.inference.infer import infer
-from oddwatch.consumers.formats.inference.sample import Sample
-from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
+from oddwatch.consumers.formats.inference.sampled_rows import Sample
 from oddwatch.consumers.formats.mapping.choices import Mapping
 from oddwatch.consumers.formats.mapping.key_watch import NAME_THE_KEY, KeyWatch
 from oddwatch.consumers.formats.mapping.keys import NO_KEY
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.parsers.json_values import LINE_PROTOCOL
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.table import Ambiguous, Floats, Indexes, Table
 from oddwatch.files import excerpts
 from oddwatch.files.csv_rows import CsvRows

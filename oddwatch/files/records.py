@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.operators.readings import Readings
 
 _encode = msgspec.json.Encoder().encode

@@ -18,7 +18,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from oddwatch.consumers.errors import Failure, SettingsError
-from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
+from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 
 PIECE_BYTES = 1 << 20
 FIRST_WAIT_SECONDS = 1.0

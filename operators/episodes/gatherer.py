@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from oddwatch.operators.episodes import storms
-from oddwatch.operators.episodes.keys import KeyEpisode, Told, is_silence
+from oddwatch.operators.episodes.key_episode import KeyEpisode, Told, is_silence
 from oddwatch.operators.episodes.notes import (
     CRITICAL,
     WARNING,

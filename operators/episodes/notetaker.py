@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddwatch.operators.episodes.keys import LASTING_KINDS, quiet_seconds
+from oddwatch.operators.episodes.key_episode import LASTING_KINDS, quiet_seconds
 from oddwatch.operators.episodes.notes import (
     Census,
     Closed,

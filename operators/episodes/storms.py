@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from oddwatch.operators.episodes.keys import KeyEpisode, Told, Trait
+from oddwatch.operators.episodes.key_episode import KeyEpisode, Told, Trait
 from oddwatch.operators.episodes.notes import Census
 
 MIN_KEYS = 10

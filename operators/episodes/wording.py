@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from oddwatch.operators.episodes.keys import MAX_INCIDENTS, KeyEpisode, is_silence
+from oddwatch.operators.episodes.key_episode import MAX_INCIDENTS, KeyEpisode, is_silence
 from oddwatch.operators.episodes.notes import SEVERITIES, Incident
 from oddwatch.operators.events import iso_time
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from oddwatch.consumers.formats.inference.sample import Sample
+from oddwatch.consumers.formats.inference.sampled_rows import Sample
 from oddwatch.consumers.formats.mapping.choices import Mapping, Role
 from oddwatch.consumers.formats.mapping.names import (
     BATCH_NAMES,

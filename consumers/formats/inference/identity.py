@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from oddwatch.consumers.formats.inference import metadata
-from oddwatch.consumers.formats.inference.sample import (
+from oddwatch.consumers.formats.inference.sampled_rows import (
     Mask,
     Member,
     Sample,
@@ -29,7 +29,7 @@ from oddwatch.consumers.formats.mapping.choices import NAMING, Choice, Mapping, 
 from oddwatch.consumers.formats.mapping.keys import texts_under
 from oddwatch.consumers.formats.mapping.named_values import metrics_of, value_labels
 from oddwatch.consumers.formats.mapping.names import HEADER, LIST, SERIES, Label, is_lasting
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ORIGIN_KEY, USUAL_STATES
 from oddwatch.consumers.formats.table import Floats, Indexes
 

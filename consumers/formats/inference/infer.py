@@ -16,14 +16,14 @@ from oddwatch.consumers.formats.inference.identity import (
     without,
 )
 from oddwatch.consumers.formats.inference.nesting import worth_opening
-from oddwatch.consumers.formats.inference.sample import ENOUGH_ROWS, Mask, Sample, codes_of
+from oddwatch.consumers.formats.inference.sampled_rows import ENOUGH_ROWS, Mask, Sample, codes_of
 from oddwatch.consumers.formats.inference.separation import Kind, Verdict
 from oddwatch.consumers.formats.inference.timing import choose_times, own_times
-from oddwatch.consumers.formats.limits import MAX_DEPTH, MAX_MAPPED_NAMES, MAX_SPLITS
 from oddwatch.consumers.formats.mapping.choices import NAMING, Choice, Mapping, Role
 from oddwatch.consumers.formats.mapping.names import KEY_NAMES, SERIES, is_lasting
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings
+from oddwatch.consumers.formats.size_limits import MAX_DEPTH, MAX_MAPPED_NAMES, MAX_SPLITS
 from oddwatch.consumers.formats.standards import lorawan
 from oddwatch.consumers.formats.table import Ambiguous, Floats, quote
 

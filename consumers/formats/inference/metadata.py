@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from oddwatch.consumers.formats.inference.sample import ENOUGH_ROWS, Member, Sample, words
+from oddwatch.consumers.formats.inference.sampled_rows import ENOUGH_ROWS, Member, Sample, words
 from oddwatch.consumers.formats.inference.separation import Walk
 from oddwatch.consumers.formats.mapping import quality
 from oddwatch.consumers.formats.mapping.choices import Choice, Role

@@ -5,13 +5,13 @@ from typing import Any
 
 from oddwatch.consumers.formats.cells import NUMBER
 from oddwatch.consumers.formats.inference import metadata
-from oddwatch.consumers.formats.inference.sample import Member, Sample
-from oddwatch.consumers.formats.limits import MAX_DEPTH
+from oddwatch.consumers.formats.inference.sampled_rows import Member, Sample
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.parsers.lists import starts_with_time
 from oddwatch.consumers.formats.parsers.objects import COMMA_NUMBER
+from oddwatch.consumers.formats.size_limits import MAX_DEPTH
 from oddwatch.consumers.formats.standards import lorawan
 from oddwatch.consumers.formats.table import Cells
 

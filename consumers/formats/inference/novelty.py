@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oddwatch.consumers.formats.limits import MAX_MAPPED_NAMES
 from oddwatch.consumers.formats.mapping.choices import Mapping
 from oddwatch.consumers.formats.settings import ORIGIN_KEY
+from oddwatch.consumers.formats.size_limits import MAX_MAPPED_NAMES
 from oddwatch.consumers.formats.table import Column, Origin, Table
 
 FEW_VALUES = 64  # a name with more is left to the next regular look

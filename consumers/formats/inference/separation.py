@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddwatch.consumers.formats.inference.sample import Mask, combined
+from oddwatch.consumers.formats.inference.sampled_rows import Mask, combined
 from oddwatch.consumers.formats.table import Floats, Indexes
 
 _FEW_STEPS = 12

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from oddwatch.consumers.formats.cells import NUMBER, texts
-from oddwatch.consumers.formats.inference.sample import ENOUGH_ROWS, Member, Sample, words
+from oddwatch.consumers.formats.inference.sampled_rows import ENOUGH_ROWS, Member, Sample, words
 from oddwatch.consumers.formats.mapping import dates
 from oddwatch.consumers.formats.mapping.choices import Choice, Role
 from oddwatch.consumers.formats.mapping.names import HEADER, plain
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.mapping.times import parse_iso
 from oddwatch.consumers.formats.table import Ambiguous, Column, Floats, quote
 

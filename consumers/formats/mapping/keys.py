@@ -6,10 +6,10 @@ from itertools import compress
 import numpy as np
 
 from oddwatch.consumers.formats.cells import texts
-from oddwatch.consumers.formats.limits import MAX_KEY_CHARACTERS
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import Names, is_tag
 from oddwatch.consumers.formats.settings import ORIGIN_KEY
+from oddwatch.consumers.formats.size_limits import MAX_KEY_CHARACTERS
 from oddwatch.consumers.formats.table import Column, Origin, Table
 
 NO_KEY = (

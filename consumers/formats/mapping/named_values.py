@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from oddwatch.consumers.formats.cells import NUMBER, numbers, texts
-from oddwatch.consumers.formats.limits import MAX_NAME_CHARACTERS
 from oddwatch.consumers.formats.mapping.keys import join
 from oddwatch.consumers.formats.mapping.names import METRIC_MARK, Label, Names
+from oddwatch.consumers.formats.size_limits import MAX_NAME_CHARACTERS
 from oddwatch.consumers.formats.table import Column, Table
 from oddwatch.operators.readings import Readings
 

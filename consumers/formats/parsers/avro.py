@@ -7,8 +7,8 @@ from typing import Any
 import fastavro
 
 from oddwatch.consumers.formats.cells import decimal
-from oddwatch.consumers.formats.limits import MAX_DEPTH, MAX_MEMBERS
-from oddwatch.consumers.formats.standards.logical_types import AS_TEXT
+from oddwatch.consumers.formats.size_limits import MAX_DEPTH, MAX_MEMBERS
+from oddwatch.consumers.formats.standards.common.logical_types import AS_TEXT
 from oddwatch.consumers.formats.table import Unreadable
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from oddwatch.consumers.formats.cells import NUMBER, SWITCHES, TRUTHS
-from oddwatch.consumers.formats.limits import TOO_DEEP
+from oddwatch.consumers.formats.size_limits import TOO_DEEP
 from oddwatch.consumers.formats.table import Unreadable
 
 _decode = msgspec.json.Decoder().decode

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from oddwatch.consumers.formats.limits import (
+from oddwatch.consumers.formats.parsers.objects import Object
+from oddwatch.consumers.formats.size_limits import (
     MAX_ITEMS,
     MAX_KEY_CHARACTERS,
     MAX_MEMBERS,
     TOO_MANY_ITEMS,
 )
-from oddwatch.consumers.formats.parsers.objects import Object
-from oddwatch.consumers.formats.standards.points import Points
+from oddwatch.consumers.formats.standards.common.tagged_points import Points
 from oddwatch.consumers.formats.table import Unreadable, quote
 
 _NAME = r"(?:[^\s,=\\]++|\\.)++"

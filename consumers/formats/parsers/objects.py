@@ -10,8 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from oddwatch.consumers.formats.limits import MAX_DEPTH, MAX_MEMBERS, MAX_NAME_CHARACTERS, TOO_DEEP
 from oddwatch.consumers.formats.parsers.json_values import parse_one
+from oddwatch.consumers.formats.size_limits import (
+    MAX_DEPTH,
+    MAX_MEMBERS,
+    MAX_NAME_CHARACTERS,
+    TOO_DEEP,
+)
 from oddwatch.consumers.formats.table import Column, Indexes, Table
 
 Object = dict[str, Any]

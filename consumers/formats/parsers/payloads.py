@@ -6,17 +6,17 @@ from importlib.util import find_spec
 from typing import Any
 
 from oddwatch.consumers.errors import SettingsError
-from oddwatch.consumers.formats.limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.mapping.choices import Mapping
 from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.formats.parsers import json_values
 from oddwatch.consumers.formats.parsers.line_protocol import LineProtocol
-from oddwatch.consumers.formats.parsers.shapes import Shapes
+from oddwatch.consumers.formats.parsers.unwrapping import Shapes
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.standards import otlp, sparkplug
-from oddwatch.consumers.formats.standards.births import Births
-from oddwatch.consumers.formats.standards.context import Context
-from oddwatch.consumers.formats.standards.points import Points
+from oddwatch.consumers.formats.standards.common.births import Births
+from oddwatch.consumers.formats.standards.common.context import Context
+from oddwatch.consumers.formats.standards.common.tagged_points import Points
 from oddwatch.consumers.formats.table import Table, Unreadable
 
 Parse = Callable[[Sequence[bytes]], list[Any]]

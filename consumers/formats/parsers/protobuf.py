@@ -10,8 +10,8 @@ from google.protobuf.message import DecodeError
 
 from oddwatch.consumers.errors import SettingsError
 from oddwatch.consumers.formats.cells import decimal
-from oddwatch.consumers.formats.limits import MAX_DEPTH, TOO_DEEP
-from oddwatch.consumers.formats.standards.logical_types import AS_TEXT
+from oddwatch.consumers.formats.size_limits import MAX_DEPTH, TOO_DEEP
+from oddwatch.consumers.formats.standards.common.logical_types import AS_TEXT
 from oddwatch.consumers.formats.table import Unreadable
 
 Convert = Callable[[Any, int], Any]  # a value and its depth

@@ -11,10 +11,10 @@ from uuid import UUID
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
 from oddwatch.consumers.errors import SettingsError
-from oddwatch.consumers.formats.limits import MAX_DEPTH
 from oddwatch.consumers.formats.parsers.avro import Avro
 from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.parsers.payloads import has_extra, install
+from oddwatch.consumers.formats.size_limits import MAX_DEPTH
 from oddwatch.consumers.formats.table import Unavailable, Unreadable
 
 Reader = Callable[[bytes], Any]

@@ -4,7 +4,7 @@ from base64 import b64decode
 
 from oddwatch.consumers.formats.mapping.names import MOMENT, SERIES
 from oddwatch.consumers.formats.parsers.json_values import parse_one
-from oddwatch.consumers.formats.standards.context import Context, Object, Wrapped
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Wrapped
 from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("specversion",)

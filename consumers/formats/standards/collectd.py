@@ -1,6 +1,6 @@
 """collectd's JSON, in which one list holds the values and another their names."""
 
-from oddwatch.consumers.formats.standards.context import Context, Object, Rows
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
 
 MARKS = ("dsnames",)
 _TAGS = ("host", "plugin_instance", "type", "type_instance")

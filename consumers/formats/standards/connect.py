@@ -4,9 +4,9 @@ from base64 import b64decode
 from typing import Any
 
 from oddwatch.consumers.formats.cells import decimal
-from oddwatch.consumers.formats.limits import MAX_DEPTH
 from oddwatch.consumers.formats.parsers.json_values import parse_one
-from oddwatch.consumers.formats.standards.logical_types import AS_TEXT
+from oddwatch.consumers.formats.size_limits import MAX_DEPTH
+from oddwatch.consumers.formats.standards.common.logical_types import AS_TEXT
 from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("payload",)

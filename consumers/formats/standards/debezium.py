@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from oddwatch.consumers.formats.cells import decimal
-from oddwatch.consumers.formats.standards.context import Context, Object
+from oddwatch.consumers.formats.standards.common.context import Context, Object
 from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("after",)

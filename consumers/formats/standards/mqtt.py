@@ -4,7 +4,7 @@ from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import SERIES
 from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.standards import sparkplug
-from oddwatch.consumers.formats.standards.context import Context, Object, Wrapped
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Wrapped
 
 MARKS = ("payload",)
 

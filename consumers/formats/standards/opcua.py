@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import Any
 
-from oddwatch.consumers.formats.limits import MAX_KEY_CHARACTERS
 from oddwatch.consumers.formats.mapping.keys import join
 from oddwatch.consumers.formats.mapping.names import SERIES
-from oddwatch.consumers.formats.standards.context import Context, Object, Rows
+from oddwatch.consumers.formats.size_limits import MAX_KEY_CHARACTERS
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
 from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("MessageType", "Messages", "Payload")

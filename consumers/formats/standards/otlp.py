@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from oddwatch.consumers.formats.cells import number
-from oddwatch.consumers.formats.standards.context import Context, Object, Rows
-from oddwatch.consumers.formats.standards.points import Tags
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
+from oddwatch.consumers.formats.standards.common.tagged_points import Tags
 from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("resourceMetrics",)

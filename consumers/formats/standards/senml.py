@@ -4,7 +4,7 @@ from typing import Any
 
 from oddwatch.consumers.formats.cells import number
 from oddwatch.consumers.formats.mapping.names import DELAY, SERIES
-from oddwatch.consumers.formats.standards.context import Context, Object, Rows
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
 
 _BASES = frozenset(("bn", "bt", "bu", "bv", "bs", "bver"))
 _LABELS = _BASES | {"n", "u", "v", "vs", "vb", "vd", "s", "t", "ut"}

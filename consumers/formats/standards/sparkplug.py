@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from oddwatch.consumers.formats.mapping.names import SERIES
-from oddwatch.consumers.formats.standards.births import Birth
-from oddwatch.consumers.formats.standards.context import Context, Object, Rows
+from oddwatch.consumers.formats.standards.common.births import Birth
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
 from oddwatch.consumers.formats.table import Unreadable, quote
 
 MARKS = ("metrics",)

@@ -1,6 +1,6 @@
 """Telegraf's JSON, or the like from InfluxDB's clients."""
 
-from oddwatch.consumers.formats.standards.context import Context, Object, Rows
+from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
 
 MARKS = ("fields",)
 _MEMBERS = frozenset(("name", "measurement", "tags", "fields", "timestamp", "time"))

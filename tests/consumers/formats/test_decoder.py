@@ -3,7 +3,7 @@ import json
 import pytest
 from confluent_kafka import Message
 
-from oddwatch.consumers.formats import limits
+from oddwatch.consumers.formats import size_limits
 from tests.rows import NOW, decode, rows_of
 
 NEW_YEAR = 1767225600.0
@@ -133,7 +133,7 @@ def test_labelled_values_are_separate_fields():
     assert fields(None) == fields("temp", ignore=("metric",)) == [("value", 2)]
 
 
-WIDE = {"id": "a"} | {f"f{i}": i for i in range(limits.MAX_FIELDS + 1)}
+WIDE = {"id": "a"} | {f"f{i}": i for i in range(size_limits.MAX_FIELDS + 1)}
 BAD = {
     "tombstone": (None, "empty"),
     "cut short": (b'{"id": "a", "v": 1', "malformed"),
@@ -148,11 +148,11 @@ BAD = {
     "no numbers": (b'{"id": "a", "state": "idle"}', "no_values"),
     "deep": (b'{"a":' * 17 + b"1" + b"}" * 17, "too_large"),
     "very deep": (b'{"a":' * 100_000, "too_large"),
-    "large": (GOOD + b" " * limits.MAX_RECORD_BYTES, "too_large"),
+    "large": (GOOD + b" " * size_limits.MAX_RECORD_BYTES, "too_large"),
     "wide": (json.dumps(WIDE).encode(), "too_large"),
     "many members": (json.dumps(dict.fromkeys(range(10_001))).encode(), "too_large"),
     "a long key": (b'{"v": 1, "id": "' + b"k" * 1025 + b'"}', "too_large"),
-    "many items": (b"[" + b"{}," * limits.MAX_ITEMS + GOOD + b"]", "too_large"),
+    "many items": (b"[" + b"{}," * size_limits.MAX_ITEMS + GOOD + b"]", "too_large"),
     "many readings": (
         json.dumps([dict.fromkeys("abc", 1) | {"id": 1}] * 90_000).encode(),
         "too_large",

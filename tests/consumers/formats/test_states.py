@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.records.blocks import cut_block, join_blocks, read_entry
 from oddwatch.consumers.records.envelope import seal
 from oddwatch.files.reader import FileReader

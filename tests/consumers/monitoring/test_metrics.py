@@ -16,7 +16,7 @@ from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.episodes.gatherer import Gatherer
-from oddwatch.operators.episodes.keys import KeyEpisode, Told
+from oddwatch.operators.episodes.key_episode import KeyEpisode, Told
 from oddwatch.operators.inputs import as_readings
 from oddwatch.operators.settings import DetectionSettings
 

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
-from oddwatch.consumers.formats.standards.births import Birth
+from oddwatch.consumers.formats.standards.common.births import Birth
 from oddwatch.consumers.kafka import clients, topics
 from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.consumers.records import snapshots

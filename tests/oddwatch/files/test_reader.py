@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from oddwatch.consumers.errors import SettingsError
-from oddwatch.consumers.formats.mapping.rules import Rules
+from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.files import source
 from oddwatch.files.records import encode_records

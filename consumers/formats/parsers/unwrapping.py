@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from oddwatch.consumers.formats.limits import (
+from oddwatch.consumers.formats.mapping.choices import Mapping
+from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST
+from oddwatch.consumers.formats.parsers.json_values import parse_one
+from oddwatch.consumers.formats.parsers.lists import items_at
+from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, Object, add_leaves, members
+from oddwatch.consumers.formats.size_limits import (
     MAX_DEPTH,
     MAX_ITEMS,
     MAX_MEMBERS,
@@ -15,11 +20,6 @@ from oddwatch.consumers.formats.limits import (
     TOO_DEEP,
     TOO_MANY_ITEMS,
 )
-from oddwatch.consumers.formats.mapping.choices import Mapping
-from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST
-from oddwatch.consumers.formats.parsers.json_values import parse_one
-from oddwatch.consumers.formats.parsers.lists import items_at
-from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, Object, add_leaves, members
 from oddwatch.consumers.formats.standards import (
     cloudevents,
     collectd,
@@ -32,7 +32,7 @@ from oddwatch.consumers.formats.standards import (
     sparkplug,
     telegraf,
 )
-from oddwatch.consumers.formats.standards.context import Context, Rows, Wrapped
+from oddwatch.consumers.formats.standards.common.context import Context, Rows, Wrapped
 from oddwatch.consumers.formats.table import Column, Table, Unreadable
 
 # Each has MARKS, of which its objects hold one, and `read`, which gives None for other objects.

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from oddwatch.consumers.formats.limits import MAX_KEY_CHARACTERS
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import MOMENT, SERIES, Names, plain
 from oddwatch.consumers.formats.parsers.objects import Object
+from oddwatch.consumers.formats.size_limits import MAX_KEY_CHARACTERS
 
 Tags = tuple[tuple[str, Any], ...]
 

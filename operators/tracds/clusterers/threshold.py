@@ -6,10 +6,10 @@ Weaknesses: the threshold is in the data's units, and clusters are only ever add
 import numpy as np
 
 from oddwatch.operators.engine.jit import kernel, step
-from oddwatch.operators.tracds import clusters
-from oddwatch.operators.tracds.clusters import Clusters
+from oddwatch.operators.tracds.clusterers import clusters
+from oddwatch.operators.tracds.clusterers.clusters import Clusters
+from oddwatch.operators.tracds.clusterers.measures import WORK_ROWS, best_match, measure_to
 from oddwatch.operators.tracds.journal import ASSIGN, BREAK, CREATE, write
-from oddwatch.operators.tracds.measures import WORK_ROWS, best_match, measure_to
 
 
 @step

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from oddwatch.consumers.formats.mapping.names import Names
-from oddwatch.consumers.formats.standards.births import Births
-from oddwatch.consumers.formats.standards.points import Points
+from oddwatch.consumers.formats.standards.common.births import Births
+from oddwatch.consumers.formats.standards.common.tagged_points import Points
 
 Object = dict[str, Any]
 

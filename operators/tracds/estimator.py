@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.operators import checks
-from oddwatch.operators.tracds import clusters, density, journal, measures, scaling, sequences
-from oddwatch.operators.tracds import threshold as thresholding
+from oddwatch.operators.tracds import journal, sequences
+from oddwatch.operators.tracds.clusterers import clusters, measures, micro_clusters, scaling
+from oddwatch.operators.tracds.clusterers import threshold as thresholding
 from oddwatch.operators.tracds.dissimilarity import Behaviour, dissimilarity
 from oddwatch.operators.tracds.markov import Markov
 from oddwatch.operators.tracds.regimes import LARGEST_COORDINATE
@@ -17,7 +18,7 @@ from oddwatch.operators.tracds.tally import FIRST_ROOM, Floats
 
 Ids = NDArray[np.int64]
 
-CLUSTERERS = {"threshold": thresholding.run, "density": density.run, "scaling": scaling.run}
+CLUSTERERS = {"threshold": thresholding.run, "density": micro_clusters.run, "scaling": scaling.run}
 SCALING_CLUSTERS, MOST_SCALING_CLUSTERS, OTHER_CLUSTERS = 24, 1024, 4096
 
 

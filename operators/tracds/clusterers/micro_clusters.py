@@ -11,10 +11,10 @@ Weaknesses: the threshold is in the data's units, and splits run along one coord
 import numpy as np
 
 from oddwatch.operators.engine.jit import kernel, step
-from oddwatch.operators.tracds import clusters
-from oddwatch.operators.tracds.clusters import Clusters
+from oddwatch.operators.tracds.clusterers import clusters
+from oddwatch.operators.tracds.clusterers.clusters import Clusters
+from oddwatch.operators.tracds.clusterers.measures import WORK_ROWS, measure_to
 from oddwatch.operators.tracds.journal import ASSIGN, BREAK, CREATE, MERGE, REMOVE, SPLIT, write
-from oddwatch.operators.tracds.measures import WORK_ROWS, measure_to
 
 # Weights
 FADED = 0.25

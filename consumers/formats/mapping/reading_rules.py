@@ -6,7 +6,6 @@ from functools import cache, partial
 import numpy as np
 
 from oddwatch.consumers.formats.cells import convert_each, numbers, reading, switch
-from oddwatch.consumers.formats.limits import MAX_FIELDS, MAX_KEY_CHARACTERS, MAX_READINGS
 from oddwatch.consumers.formats.mapping import keys as keying
 from oddwatch.consumers.formats.mapping import quality
 from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
@@ -15,6 +14,7 @@ from oddwatch.consumers.formats.mapping.names import DELAY, Names, is_lasting
 from oddwatch.consumers.formats.mapping.states import texts_of
 from oddwatch.consumers.formats.mapping.times import TimeReader, from_calendar
 from oddwatch.consumers.formats.settings import ReadingSettings
+from oddwatch.consumers.formats.size_limits import MAX_FIELDS, MAX_KEY_CHARACTERS, MAX_READINGS
 from oddwatch.consumers.formats.table import (
     SKIPS,
     Column,

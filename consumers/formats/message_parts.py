@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddwatch.consumers.formats.cells import texts
-from oddwatch.consumers.formats.limits import (
-    MAX_KEY_CHARACTERS,
-    MAX_NAME_CHARACTERS,
-    MAX_RECORD_BYTES,
-)
 from oddwatch.consumers.formats.mapping.keys import join
 from oddwatch.consumers.formats.mapping.names import HEADER
 from oddwatch.consumers.formats.mapping.times import MAX_SECONDS
 from oddwatch.consumers.formats.parsers import json_values
+from oddwatch.consumers.formats.size_limits import (
+    MAX_KEY_CHARACTERS,
+    MAX_NAME_CHARACTERS,
+    MAX_RECORD_BYTES,
+)
 from oddwatch.consumers.formats.standards import connect
 from oddwatch.consumers.formats.table import Column, Floats, Indexes, Table, Unreadable
 from oddwatch.consumers.records.message import Message

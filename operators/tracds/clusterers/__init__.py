@@ -1,0 +1,1 @@
+"""The library's clusterers, which tell the chain what they do through its journal."""
