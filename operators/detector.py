@@ -1,7 +1,8 @@
 """LR-KDE and TRACDS over many keys: what the worker, replay and the library all run."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -27,6 +28,8 @@ from oddwatch.operators.series import together, watch
 from oddwatch.operators.series.scale import WARM_UP, is_ready
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.operators.spelling import check_names, kinds_of
+from oddwatch.operators.states import tracker
+from oddwatch.operators.states.cases import Verdict
 from oddwatch.operators.tracds.dissimilarity import Behaviour
 from oddwatch.operators.views import catalogue, joint, weighing
 
@@ -61,6 +64,7 @@ class Detector:
                 raise ValueError(str(error)) from None
         self.max_series = max_series
         self._table = Table(Rulebook(settings))
+        self._states = tracker.Tracker(self._table)
         self._outbox = np.zeros(1, OUTBOX)
         self._count, self._late = self._outbox["count"], self._outbox["late"]
         self._next_silence = self._outbox["next_silence"]
@@ -74,7 +78,7 @@ class Detector:
 
     @property
     def series_count(self) -> int:
-        return len(self._table.series)
+        return len(self._table.series) + self._table.bare_keys
 
     def update(self, keys: Any, times: Any, values: Any) -> list[Event]:
         """Score and learn readings, and return the events that they cause.
@@ -108,6 +112,7 @@ class Detector:
             arrivals[:] = clock
         pipeline.schedule(key_slots, times, clock is None, self._recent_times, arrivals, order)
         utc_offsets = self._table.rulebook.utc_offsets(times)
+        stopped, idle = self._states.idle(readings, key_slots, series_slots)
         outcomes = np.zeros(rows, pipeline.OUTCOME) if scores else _NO_OUTCOMES
         bands = np.zeros(len(readings.values), pipeline.BAND) if scores else _NO_BANDS
         found: list[tuple[int, Event]] = []
@@ -127,6 +132,8 @@ class Detector:
                 readings.starts,
                 series_slots,
                 readings.values,
+                stopped,
+                idle,
                 outcomes,
                 bands,
                 evidence,
@@ -134,6 +141,7 @@ class Detector:
             new = self._collect(rises)
             kept += [each for _, event in new for each in self.evidence(event)] if evidence else ()
             found += new
+        found += self._states.observe(readings, key_slots, rises, outcomes)
         emitted = [event for _, event in sorted(found, key=itemgetter(0))] if found else []
         if clock is None and rows:
             emitted += self.tick(arrivals.item(-1))
@@ -169,12 +177,13 @@ class Detector:
         if key not in self:
             return []
         closed = self.end_incidents(key, end)
-        self._table.remove(key)
+        self._remove(key)
         return closed
 
     def end_incidents(self, key: str, end: str) -> list[Event]:
         """Close a key's open incidents, with one of `events.ENDS`, and keep what it has learned."""
-        return self._review(self.slot(key), how=events.ENDS.index(end))
+        closed = self._review(slot := self.slot(key), how=events.ENDS.index(end))
+        return closed + self._states.fields.close(slot, key, end)
 
     def expire_fields(self, before_clock: float) -> tuple[list[Event], list[tuple[str, str]]]:
         """Forget the fields that last came earlier than this, of keys that have come since.
@@ -201,11 +210,20 @@ class Detector:
                 gone.append((key, field))
         return closed, gone
 
-    def teach(self, event: Event, *, real: bool) -> None:
+    def teach(self, event: Event, *, real: bool) -> list[Event]:
         """Take a user's word on the incident of an event, best its `closed` one.
 
         The like of a false one is not reported again, and that of a real one is never accepted.
+        Returns the event that closes the incident, if that has come of it.
         """
+        if "state" in event and event["key"] in self:
+            verdict: Verdict = "real" if real else "false"
+            closed = self._states.fields.teach(
+                self.slot(event["key"]), event["key"], event["id"], verdict
+            )
+            if closed is None:
+                raise ValueError("the field no longer remembers this incident")
+            return closed
         if event["kind"] not in feedback.JUDGED_KINDS:
             raise ValueError(f"a `{event['kind']}` incident takes no feedback")
         case, serials = self._case(event["key"], event["field"]), range(0)
@@ -215,9 +233,14 @@ class Detector:
             if events.incident_id(event["key"], event["field"], kind, start, repeat) == event["id"]:
                 serials = range(repeat, repeat + 1)
         feedback.teach(case, event, serials, real)
+        return []
 
     def unteach(self, key: str, incident_id: str) -> bool:
         """Take back what was said of an incident. False if nothing was."""
+        if key in self and any(
+            each["id"] == incident_id for each in self._states.fields.taught(self.slot(key))
+        ):
+            return self._states.fields.teach(self.slot(key), key, incident_id, None) is not None
         cases = [self._case(key, field) for field in (None, *self.fields(key))]
         return any(feedback.withdraw(case, incident_id) for case in cases)
 
@@ -241,14 +264,52 @@ class Detector:
         return [
             evidence_of(event, field, records[self._series_slot(event["key"], field)])
             for field in fields
-            if event["status"] != "ongoing"
+            if event["status"] != "ongoing" and "state" not in event
         ]
 
     def configure(self, settings: DetectionSettings) -> None:
         """Go on with other settings, and keep what was learned."""
-        self._table.apply(Rulebook(settings))
-        for slot in self._table.slot_of.values():
-            self._review(slot)
+        book = Rulebook(settings)
+        book.mute(self._table.rulebook.muted_now)
+        self._apply(book, self.keys())
+
+    def mute(self, patterns: Sequence[tuple[str, str]], keys: Iterable[str]) -> list[Event]:
+        """From now on just these patterns of a key and a field are muted, beside the settings.
+
+        `keys` are those for which that is a change. Returns the events that close their incidents.
+        """
+        table, book, closed = self._table, self._table.rulebook, []
+        book.mute(patterns)
+        self._apply(book, keys := sorted(filter(self.__contains__, keys)))
+        for key, slot in zip(keys, map(self.slot, keys), strict=True):
+            if book.is_muted_now(key, None):
+                closed += self.end_incidents(key, "muted")
+                continue
+            for field, series in zip(table.fields(slot), table.series_of[slot], strict=True):
+                if book.is_muted_now(key, field):
+                    closed += self._review(slot, how=lifecycle.MUTED, only=series)
+            closed += self._states.fields.close(slot, key, "muted", partial(book.is_muted_now, key))
+        return closed
+
+    def rebase(self, key: str, clock: float, *, is_dormant: bool = False) -> None:
+        """Count a key that was loaded from another clock as having arrived at this one.
+
+        A dormant key is not reported silent until it has been heard again.
+        """
+        table, slot = self._table, self.slot(key)
+        silence = table.keys.records[slot]["silence"]
+        silence["arrival"] = clock
+        table.series.records["absence"]["arrival"][table.series_of[slot]] = clock
+        if is_dormant:
+            silence["incident"]["kind"], silence["incident"]["hidden"] = lifecycle.SILENT, True
+        self._review(slot)
+
+    def last_time(self, key: str) -> float:
+        """Of the key's latest reading, strays aside."""
+        return float(self._table.keys.records["silence"]["clock"]["time"][self.slot(key)])
+
+    def state_fields(self, key: str) -> list[str]:
+        return self._states.fields.names(self.slot(key))
 
     def __contains__(self, key: str) -> bool:
         return key in self._table.slot_of
@@ -281,17 +342,18 @@ class Detector:
         """All that is known of a key, as versioned bytes."""
         table, slot = self._table, self.slot(key)
         fields = self.given_fields(key)
-        own, group = table.keys.records[slot : slot + 1], table.group(slot)[: len(fields) - 1]
-        return stored.pack(
-            stored.Model(key, fields, own, group, table.series.take_rows(table.series_of[slot]))
-        )
+        own, group = table.keys.records[slot : slot + 1], table.group(slot)[: int(len(fields) > 1)]
+        series = table.series.take_rows(table.series_of[slot])
+        return stored.pack(stored.Model(key, fields, own, group, series, self._states.dump(slot)))
 
     def load(self, packed: bytes) -> str:
         """Take a key from `dump`, in place of what was known of it. Returns the key."""
         saved, table = stored.unpack(packed), self._table
+        states = tracker.unpack(saved.states)
         if saved.key in self:
-            table.remove(saved.key)
+            self._remove(saved.key)
         slot = table.add_key(saved.key)
+        self._states.load(slot, saved.key, states)
         table.keys.raw(slot)[:] = saved.own.view(np.uint8)
         for at, field in enumerate(saved.fields):
             series = table.add_series(saved.key, field)
@@ -329,8 +391,11 @@ class Detector:
         own, groups = table.keys.records[slot], table.group(slot)
         records = [table.series.records[at : at + 1] for at in table.series_of[slot]]
         known = inspection.standing(key, fields, own, groups[0], [each[0] for each in records])
+        known["open_incidents"] += self._states.fields.open_events(slot, key)
         if brief:
             return known
+        known["states"] = list(self._states.fields.describe(slot))
+        known["active_when"] = self._states.conditions(slot)
         rules = table.rulebook.rules[table.series.index["rule"][table.series_of[slot]]]
         return known | inspection.models(key, fields, groups, records, rules, self.latest(key))
 
@@ -349,13 +414,27 @@ class Detector:
                 float(incident["peak_score"]) / events.LN10,
             )
             for field, incident in found
+        ] + [
+            (event["field"], event["kind"], events.epoch(event["time"]), event["score"])
+            for event in self._states.fields.open_events(slot, key)
         ]
 
     def status(self) -> Status:
-        ready = int(self._table.series.index["ready"].sum())
-        opened = self._table.keys.index["open"]
+        ready = int(self._table.series.index["ready"].sum()) + self._table.bare_keys
+        opened, of_states = self._table.keys.index["open"].copy(), self._states.fields.open_counts
+        opened[list(of_states)] += np.array(list(of_states.values()), opened.dtype)
         troubled = [self.key_at(slot) for slot in np.flatnonzero(opened).tolist()]
         return Status(self.series_count - ready, ready, int(opened.sum()), troubled)
+
+    def _apply(self, book: Rulebook, keys: list[str]) -> None:
+        self._table.apply(book, keys)
+        for key in keys:
+            self._review(slot := self.slot(key))
+            self._states.review(slot, key)
+
+    def _remove(self, key: str) -> None:
+        self._states.remove(self.slot(key))
+        self._table.remove(key)
 
     def _store(self) -> tuple[NDArray[np.void], ...]:
         keys, series, book = self._table.keys, self._table.series, self._table.rulebook

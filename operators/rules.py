@@ -1,7 +1,7 @@
 """Settings as kernels see them: one rule for each distinct set of overrides and mutes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, time
 from typing import get_args
 from zoneinfo import ZoneInfo
@@ -98,7 +98,8 @@ class Rulebook:
         self._zones: list[ZoneInfo] = []
         self._overrides = Matcher((each.key, each.field) for each in settings.overrides)
         self._scheduled = Matcher((each.key, each.field) for each in settings.mutes)
-        self._muted_now = Matcher(())
+        self.muted_now: Sequence[tuple[str, str]] = ()
+        self._muted_now: Matcher | None = None  # made when it is first needed
         gating = [each for each in settings.overrides if each.active_when]
         self._gating = Matcher((each.key, "*") for each in gating)
         self._gating_texts = [str(each.active_when) for each in gating]
@@ -107,13 +108,17 @@ class Rulebook:
         self._known: dict[tuple[tuple[int, ...], tuple[int, ...] | None], int] = {}
         self._known[(), ()] = self._add((), ())
 
-    def mute(self, patterns: Iterable[tuple[str, str]]) -> None:
+    def mute(self, patterns: Sequence[tuple[str, str]]) -> None:
         """From now on, `find` has just these keys and fields muted whatever a reading's time."""
-        self._muted_now = Matcher(patterns)
+        self.muted_now, self._muted_now = patterns, None
+
+    def is_muted_now(self, key: str, field: str | None) -> bool:
+        self._muted_now = self._muted_now or Matcher(self.muted_now)
+        return bool(self._muted_now.find(key, field))
 
     def find(self, key: str, field: str | None) -> int:
         """The index of the rule for a series or, with no field, for the key as a whole."""
-        muted = None if self._muted_now.find(key, field) else self._scheduled.find(key, field)
+        muted = None if self.is_muted_now(key, field) else self._scheduled.find(key, field)
         chosen = self._overrides.find(key, field), muted
         if (index := self._known.get(chosen)) is None:
             index = self._known[chosen] = self._add(*chosen)

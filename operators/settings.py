@@ -83,7 +83,7 @@ class Override(Selection, frozen=True, kw_only=True):
     ] = None
     active_when: Annotated[
         str | None,
-        Meta(description="Such as `rpm > 100`. Otherwise the other fields are passed over."),
+        Meta(description="Such as `rpm > 100`. Otherwise readings are passed over."),
     ] = None
     grace_readings: Annotated[
         Annotated[int, Meta(ge=0, le=1_000_000)] | None,

@@ -11,7 +11,7 @@ from oddwatch.operators.events import LN10
 from oddwatch.operators.incidents import absence, deciding, lifecycle, silence
 from oddwatch.operators.incidents.lifecycle import NO_SERIES, NONE, RISE, has_room, is_open
 from oddwatch.operators.lrkde.model import quantile
-from oddwatch.operators.rules import MONTH, WATCHED, muting
+from oddwatch.operators.rules import MONTH, MUTED, WATCHED, muting
 from oddwatch.operators.series import findings, together, watch
 from oddwatch.operators.series.clock import event_clock
 from oddwatch.operators.series.record import SERIES
@@ -99,7 +99,9 @@ def _open_count(series: Record) -> int:
 
 
 @step
-def _check_absences(store: tuple[NDArray[np.void], ...], time: float, utc_offset: float) -> None:
+def _check_absences(
+    store: tuple[NDArray[np.void], ...], time: float, utc_offset: float, is_stopped: bool
+) -> None:
     """Open `silent` for the overdue fields of the key in hand, and end their other incidents."""
     keys, key_index, all_series, series_index, _, rules, mutes, outboxes, _, _ = store
     outbox = outboxes[0]
@@ -109,7 +111,8 @@ def _check_absences(store: tuple[NDArray[np.void], ...], time: float, utc_offset
         series, link = all_series[outbox["series"]], series_index[outbox["series"]]
         gone, rule = series["absence"], rules[link["rule"]]
         limit, waited = absence.limit_seconds(gone, rule), key["active"] - gone["heard"]
-        if waited > limit and muting(rule, mutes, time, utc_offset) != WATCHED:
+        is_idle = is_stopped and rule["condition"] > 0
+        if waited > limit and (is_idle or muting(rule, mutes, time, utc_offset) != WATCHED):
             gone["heard"] = key["active"]
         elif waited > limit:
             entry["open"] -= _open_count(series)
@@ -146,13 +149,16 @@ def run(
     starts: NDArray[np.int64],
     series_slots: NDArray[np.int64],
     values: NDArray[np.float64],
+    stopped: NDArray[np.bool_],
+    idle: NDArray[np.bool_],
     outcomes: NDArray[np.void],
     bands: NDArray[np.void],
     stop_at_events: bool,
 ) -> int:
     """Process the rows `order[first:]` until the outbox is full. Returns where to go on.
 
-    `outcomes` and `bands` are filled in unless they are empty.
+    `outcomes` and `bands` are filled in unless they are empty. `stopped` marks the rows of stopped
+    machines and `idle` the readings that count as muted, and both may be empty too.
     """
     (
         keys,
@@ -169,7 +175,7 @@ def run(
     outbox, work, group_work = outboxes[0], works[0], group_works[0]
     for at in range(first, len(order)):
         row = order[at]
-        if key_slots[row] < 0 or starts[row + 1] == starts[row]:
+        if key_slots[row] < 0:
             continue
         key, entry, time = keys[key_slots[row]], key_index[key_slots[row]], times[row]
         if not has_room(outbox, entry["fields"]) or (stop_at_events and outbox["count"]):
@@ -189,6 +195,7 @@ def run(
 
         group, score, outbox["opened"] = all_groups[entry["group"]], 0.0, 0
         rarest, in_incident = ORDINARY, False
+        is_stopped = len(stopped) > 0 and stopped[row]
         together.start_row(group_work)
         for cell in range(starts[row], starts[row + 1]):
             slot = outbox["series"] = series_slots[cell]
@@ -208,6 +215,8 @@ def run(
                 quiet["arrival"],
             )
             muted = muting(rule, mutes, time, utc_offset)
+            if len(idle) > 0 and idle[cell]:
+                muted, is_stopped = MUTED, True
             watch.watch(series, rule, work, muted, time, utc_offset, values[cell], outbox)
             entry["open"] += _open_count(series)
             link["ready"] = is_ready(series["scale"])
@@ -231,7 +240,7 @@ def run(
                 band["score"], band["expected"] = series["score"] / LN10, now["expected"]
                 band["low"], band["high"] = now["low"], now["high"]
 
-        if key["several_fields"]:
+        if key["several_fields"] and starts[row + 1] > starts[row]:
             incident, cadence = group["case"]["incident"], quiet["clock"]["cadence"]
             outbox["series"], outbox["now"]["time"] = NO_SERIES, time
             entry["open"] -= is_open(incident)
@@ -240,7 +249,7 @@ def run(
                 group,
                 key_rule,
                 group_work,
-                muted,
+                MUTED if is_stopped else muted,
                 key_offset,
                 cadence,
                 key["fields"],
@@ -255,7 +264,7 @@ def run(
             _note_rise(key, key_rule, rarest, time, outbox)
         if key["active"] > entry["next_absence"]:
             opened = outbox["opened"]
-            _check_absences(store, time, key_offset)
+            _check_absences(store, time, key_offset, is_stopped)
             outbox["opened"] = opened
         if len(outcomes):
             outcome = outcomes[row]

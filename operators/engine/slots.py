@@ -1,6 +1,7 @@
 """Where each key and each series keeps its record."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -126,7 +127,7 @@ class _Slots:
 
     def take_rows(self, slots: list[int]) -> NDArray[np.void]:
         """A copy. As bytes, since numpy copies a record one field at a time."""
-        rows = self.records.view(np.uint8).reshape(len(self.records), -1)[slots]
+        rows = self.records.view(np.uint8).reshape(-1, self.records.itemsize)[slots]
         return rows.view(self.records.dtype).ravel()
 
     def raw(self, slot: int) -> NDArray[np.uint8]:
@@ -142,12 +143,14 @@ class Table:
         self.slot_of: dict[str, int] = {}
         self.series_of: dict[int, list[int]] = {}
         self.rulebook = rulebook
+        self.bare_keys = 0  # which have sent states and no number. Each counts as a series.
         self._given_names: dict[int, str] = {}  # of the series that go by another
 
     def add_key(self, key: str) -> int:
         slot = self.slot_of[key] = self.keys.take(key)
         self.keys.index[slot] = (FREE, 0, self.rulebook.find(key, None), 0, 0, 0.0, np.inf, 0.0)
         self.series_of[slot] = []
+        self.bare_keys += 1
         return slot
 
     def add_series(self, key: str, field: str) -> int:
@@ -163,6 +166,7 @@ class Table:
             self.series.index["next"][siblings[-1]] = slot
         else:
             self.keys.index["first"][key_slot] = slot
+            self.bare_keys -= 1
         siblings.append(slot)
         if len(siblings) == 2 and not self.keys.index["group"][key_slot]:
             self.keys.index["group"][key_slot] = self.groups.take(key)
@@ -181,6 +185,7 @@ class Table:
 
     def remove(self, key: str) -> None:
         key_slot = self.slot_of.pop(key)
+        self.bare_keys -= not self.series_of[key_slot]
         for slot in self.series_of.pop(key_slot):
             self.series.release(slot)
             self._given_names.pop(slot, None)
@@ -211,9 +216,11 @@ class Table:
     def fields(self, key_slot: int) -> list[str]:
         return [str(self.series.names[slot]) for slot in self.series_of[key_slot]]
 
-    def apply(self, rulebook: Rulebook) -> None:
+    def apply(self, rulebook: Rulebook, keys: Iterable[str]) -> None:
+        """The keys whose rules may have changed are all of them, unless the book is the same."""
         self.rulebook = rulebook
-        for key, key_slot in self.slot_of.items():
+        for key in keys:
+            key_slot = self.slot_of[key]
             self.keys.index["rule"][key_slot] = rulebook.find(key, None)
             for slot in self.series_of[key_slot]:
                 self.series.index["rule"][slot] = rulebook.find(key, self.series.names[slot])
@@ -255,7 +262,7 @@ class Table:
             known = 0 if is_new else len(self.series_of[int(key_slots[row])])
             if known + len(missing) > MAX_FIELDS:
                 refused.append((row, TOO_MANY_FIELDS))
-            elif (is_new or missing) and len(self.series) >= max_series:
+            elif (is_new or missing) and len(self.series) + self.bare_keys >= max_series:
                 refused.append((row, TOO_MANY_SERIES))
             else:
                 if is_new:

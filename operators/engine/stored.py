@@ -31,6 +31,7 @@ class Model(NamedTuple):
     own: Records  # one KEY
     group: Records  # one GROUP, or none for a key with one field
     series: Records
+    states: bytes = b""  # in an envelope of their own
 
 
 class _Stored(msgspec.Struct, array_like=True):
@@ -38,6 +39,7 @@ class _Stored(msgspec.Struct, array_like=True):
     fields: list[str]
     layouts: msgspec.Raw  # the parts of each sort of record
     records: dict[str, memoryview]
+    states: bytes = b""
 
 
 _DECODERS = {VERSION: msgspec.msgpack.Decoder(_Stored)}
@@ -59,7 +61,7 @@ LAYOUTS = msgspec.Raw(msgspec.msgpack.encode(_layouts()))
 def pack(model: Model) -> bytes:
     arrays = zip(RECORDS, (model.own, model.group, model.series), strict=True)
     records = {sort: array.view(np.uint8).data for sort, array in arrays}
-    return seal(_Stored(model.key, model.fields, LAYOUTS, records), VERSION)
+    return seal(_Stored(model.key, model.fields, LAYOUTS, records, model.states), VERSION)
 
 
 def unpack(packed: bytes) -> Model:
@@ -80,7 +82,8 @@ def unpack(packed: bytes) -> Model:
         arrays.append(
             _by_part(sort, layouts[sort], raw.reshape(-1, size)) if layouts else raw.view(record)
         )
-    return Model(stored.key, stored.fields, *arrays)
+    own, group, series = arrays
+    return Model(stored.key, stored.fields, own, group, series, stored.states)
 
 
 def _by_part(sort: str, parts: list[_Part], raw: NDArray[np.uint8]) -> Records:

@@ -33,8 +33,8 @@ class Activity:
         slots: NDArray[np.int64],
         cell_rules: NDArray[np.integer],
         book: Rulebook,
-    ) -> NDArray[np.bool_]:
-        """For each reading, whether it is to be neither judged nor learned."""
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For each row, whether a machine is stopped, and each reading, if it is passed over."""
         rows_of: dict[str, list[int]] = {text: [] for text in book.conditions}
         for row, slot in enumerate(slots.tolist()):
             if slot >= 0:
@@ -42,13 +42,15 @@ class Activity:
                     gates = self.review(slot, readings.keys[row], book)
                 for text in gates:
                     rows_of[text].append(row)
-        idle = np.zeros(len(readings.values), np.bool_)
+        stopped, idle = np.zeros(len(readings), np.bool_), np.zeros(len(readings.values), np.bool_)
         for number, (text, condition) in enumerate(book.conditions.items(), 1):
             if not rows_of[text]:
                 continue
             rows = np.array(rows_of[text])
             own, cells = readings.take(rows), readings.cells_of(rows)
-            running_for = np.repeat(self._follow(condition, own, slots[rows]), np.diff(own.starts))
+            of_rows = np.array(self._follow(condition, own, slots[rows]))
+            stopped[rows] |= of_rows == 0
+            running_for = np.repeat(of_rows, np.diff(own.starts))
             is_named = np.array(
                 [_plain(name) in condition.fields for name in own.field_names], bool
             )
@@ -56,9 +58,10 @@ class Activity:
             idle[cells] |= (
                 (book.rules["condition"][rules] == number)
                 & (running_for <= book.rules["grace_readings"][rules])
-                & ~is_named[own.fields]
+                # A low limit on the condition's own field says that a stop matters.
+                & ~(is_named[own.fields] & (book.rules["low_limit"][rules] > -np.inf))
             )
-        return idle
+        return stopped, idle
 
     def review(self, slot: int, key: str, book: Rulebook) -> dict[str, Gate]:
         """Give a key the gates that the settings now want, and keep those that it has."""

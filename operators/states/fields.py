@@ -1,7 +1,7 @@
 """The state fields of all a detector's keys."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from oddwatch.operators import rules
 from oddwatch.operators.events import Event, iso_time
 from oddwatch.operators.readings import Readings, Texts
-from oddwatch.operators.states import wording
-from oddwatch.operators.states.watch import WARM_UP_ROWS, Change, End, Terms, Verdict, Watch
+from oddwatch.operators.states import phrases
+from oddwatch.operators.states.cases import WARM_UP_ROWS, Change, Terms, Verdict, Watch
 
 MAX_STATE_FIELDS = 16  # of one key
 
@@ -32,7 +32,6 @@ class StateFields:
     """Keys go by the detector's slots."""
 
     def __init__(self) -> None:
-        self.count = 0
         self.open_counts: dict[int, int] = {}  # of the keys that have any
         self._watches: dict[int, dict[str, Watch]] = {}
         self._glances = np.zeros(0, _GLANCE)
@@ -42,8 +41,8 @@ class StateFields:
         readings: Readings,
         slots: NDArray[np.int64],
         book: rules.Rulebook,
-    ) -> list[tuple[int, Event, int]]:
-        """Events, each with its row and how many of its key's state incidents are then open."""
+    ) -> tuple[list[tuple[int, Event]], list[int]]:
+        """Events, each with its row, and the rows after which their key has an incident open."""
         assert readings.texts is not None
         hashes = np.fromiter(map(hash, readings.texts), np.int64, len(slots))
         rows = np.flatnonzero((hashes != hash(())) & (slots >= 0))
@@ -54,7 +53,7 @@ class StateFields:
         np.add.at(glances["rows"], own[~has_news], 1)
         glances["time"][own[~has_news]] = times[~has_news]
 
-        found, latest = [], dict[int, tuple[Any, ...]]()
+        found, troubled, latest = [], [], dict[int, tuple[Any, ...]]()
         columns = rows[has_news], own[has_news], times[has_news], hashes[rows[has_news]]
         for row, slot, time, texts_hash in zip(*(each.tolist() for each in columns), strict=True):
             known, deadline, before, count = latest.get(slot) or glances[slot].item()
@@ -62,14 +61,16 @@ class StateFields:
             if (texts_hash != known or time >= deadline) and time >= before:
                 key, texts = readings.keys[row], readings.texts[row]
                 events, deadline = self._take(slot, key, texts, (time, before, count), book)
-                found += [(row, event, self.open_counts.get(slot, 0)) for event in events]
+                found += [(row, event) for event in events]
                 known = texts_hash
+            if slot in self.open_counts:
+                troubled.append(row)
             latest[slot] = known, deadline, time, count + 1
         for slot, glance in latest.items():
             glances[slot] = glance
-        return found
+        return found, troubled
 
-    def fields(self, slot: int) -> list[str]:
+    def names(self, slot: int) -> list[str]:
         return list(self._watches.get(slot, ()))
 
     def review(self, slot: int) -> None:
@@ -77,16 +78,19 @@ class StateFields:
         if slot in self._watches:
             self._glances["deadline"][slot] = -np.inf
 
-    def close(self, slot: int, key: str, end: End) -> list[Event]:
+    def close(
+        self, slot: int, key: str, end: str, is_meant: Callable[[str], object] = bool
+    ) -> list[Event]:
         return [
-            wording.event(key, field, change)
+            phrases.event(key, field, change)
             for field, watch in self._watches.get(slot, {}).items()
+            if is_meant(field)
             for change in self._close(slot, watch, end)
         ]
 
     def remove(self, slot: int) -> None:
         if slot in self._watches:
-            self.count -= len(self._watches.pop(slot))
+            del self._watches[slot]
             self.open_counts.pop(slot, None)
             self._glances[slot] = _UNSEEN
 
@@ -99,13 +103,13 @@ class StateFields:
                 self.review(slot)
                 ends = verdict == "false" and case is watch.cases[-1]
                 changes = self._close(slot, watch, "accepted") if ends else []
-                return [wording.event(key, field, change) for change in changes]
+                return [phrases.event(key, field, change) for change in changes]
         return None
 
     def open_events(self, slot: int, key: str) -> list[Event]:
         watches = self._watches.get(slot, {}).items()
         cases = [(field, watch.cases[-1]) for field, watch in watches if watch.is_open]
-        return [wording.event(key, field, Change(case, case.time)) for field, case in cases]
+        return [phrases.event(key, field, Change(case, case.time)) for field, case in cases]
 
     def describe(self, slot: int) -> Iterator[dict[str, Any]]:
         """For `Detector.inspect`."""
@@ -117,6 +121,7 @@ class StateFields:
                 "state": "ready" if rows >= WARM_UP_ROWS else "warming_up",
                 "current": watch.state,
                 "since": iso_time(watch.since),
+                "rulings": [each for each in self.taught(slot) if each["field"] == field],
                 "states": [
                     {
                         "name": state.name,
@@ -138,7 +143,7 @@ class StateFields:
             for case in watch.cases:
                 if case.verdict:
                     about = {"id": case.id, "field": field, "verdict": case.verdict}
-                    yield about | {"time": iso_time(case.time), "reason": wording.reason(case)}
+                    yield about | {"time": iso_time(case.time), "reason": phrases.reason(case)}
 
     def dump(self, slot: int) -> Saved | None:
         if slot not in self._watches:
@@ -150,7 +155,6 @@ class StateFields:
         self._reserve(slot)
         self._watches[slot] = saved.watches
         self._glances[slot] = (0, -np.inf, saved.time, saved.rows)
-        self.count += len(saved.watches)
         self._count_open(slot)
 
     def _take(
@@ -169,18 +173,17 @@ class StateFields:
                 if len(watches) >= MAX_STATE_FIELDS:
                     continue
                 watches[field] = Watch.begin(text, time, row)
-                self.count += 1
             watch, terms = watches[field], _terms(book, key, field, time, row)
             name = f"{len(key)} {key} {field!r}"
             changes = watch.observe(name, text, time, max(before, watch.since), row, terms)
-            events += [wording.event(key, field, change) for change in changes]
-            limit = -math.inf if watch.is_open else watch.stay_limit(terms.false_alarms_per_month)
+            events += [phrases.event(key, field, change) for change in changes]
+            limit = watch.stay_limit(terms.false_alarms_per_month)
             deadline = min(deadline, watch.since + limit)
         if events:
             self._count_open(slot)
-        return events, deadline
+        return events, -math.inf if slot in self.open_counts else deadline
 
-    def _close(self, slot: int, watch: Watch, end: End) -> list[Change]:
+    def _close(self, slot: int, watch: Watch, end: str) -> list[Change]:
         *_, time, rows = self._glances[slot].item()
         changes = watch.close(time, rows, end)
         self._count_open(slot)

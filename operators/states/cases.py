@@ -20,7 +20,6 @@ KEPT_CASES = 32
 MAX_VERDICTS = 12
 
 Verdict = Literal["false", "real"]
-End = Literal["recovered", "accepted", "muted", "reset", "expired"]
 
 
 class Terms(NamedTuple):
@@ -58,7 +57,7 @@ class Change(NamedTuple):
 
     case: Case
     time: float
-    end: End | None = None
+    end: str | None = None  # one of `events.ENDS`
     rows: int = 0
 
 
@@ -112,7 +111,7 @@ class Watch(Struct, array_like=True):
             what = "stay" if is_long and judges and not self.is_open else None
         return [*changes, self._open(name, what, time, row)] if what else changes
 
-    def close(self, time: float, row: int, end: End) -> list[Change]:
+    def close(self, time: float, row: int, end: str) -> list[Change]:
         if not self.is_open:
             return []
         self.is_open, case = False, self.cases[-1]

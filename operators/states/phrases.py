@@ -4,8 +4,7 @@ import math
 
 from oddwatch.operators.events import SCHEMA, Event, iso_time
 from oddwatch.operators.incidents.reasons import span
-from oddwatch.operators.readings import OWNER_MARK
-from oddwatch.operators.states.watch import Case, Change
+from oddwatch.operators.states.cases import Case, Change
 
 
 def kind_of(case: Case) -> str:
@@ -30,9 +29,9 @@ def reason(case: Case) -> str:
     )
 
 
-def event(key: str, given_field: str, change: Change) -> Event:
+def event(key: str, field: str, change: Change) -> Event:
     """It has the members of any other event, with null for the numbers."""
-    case, (field, _, device) = change.case, given_field.partition(OWNER_MARK)
+    case = change.case
     built: Event = {
         "schema": SCHEMA,
         "id": case.id,
@@ -48,8 +47,6 @@ def event(key: str, given_field: str, change: Change) -> Event:
         "state": case.state,
         "previous_state": case.previous or None,
     }
-    if device:
-        built["device"] = device
     if change.end:
         duration = round(change.time - case.time, 3)
         ending = _ENDINGS[change.end].format(span(duration))
@@ -69,5 +66,6 @@ _ENDINGS = {
     "accepted": "accepted as normal after {}",
     "muted": "muted after {}",
     "reset": "reset after {}",
-    "expired": "expired after {}",
+    "expired": "no longer reporting after {}",
+    "upgraded": "ended by an upgrade after {}",
 }
