@@ -20,6 +20,7 @@ COMMANDS = (
     "notify",
     "report",
     "inspect",
+    "forecast",
     "mute",
     "unmute",
     "reset",

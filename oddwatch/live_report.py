@@ -9,9 +9,10 @@ from itertools import chain, islice
 import msgspec
 
 from oddwatch.consumers.detect.shard import Shard
-from oddwatch.consumers.records.evidence import Evidence
+from oddwatch.consumers.records.evidence import Evidence, shortened
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.inspect.deployment import Deployment
+from oddwatch.operators.detector import Detector
 from oddwatch.operators.matching import matches
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.contents import Contents, Key, model_of, take_open_incidents
@@ -88,9 +89,17 @@ class _Gathering:
                 key.mutes = [mutes.describe(mute) for mute in muting if matches(name, mute.key)]
                 if name in troubled:
                     take_open_incidents(detector, name, key, self._history, self._now)
+                if name in troubled or name in worst or room > 0:
+                    self._take_last_readings(detector, key)
                 if name in worst or room > 0:
                     key.model = model_of(detector, name)
                     room -= len(detector.fields(name)) * (name not in worst)
+
+    def _take_last_readings(self, detector: Detector, key: Key) -> None:
+        """An open incident has gone on since its evidence was written."""
+        whole = {"id": "", "status": "open", "key": key.name, "field": None}
+        for found in detector.evidence(whole | {"fields": detector.fields(key.name)}):
+            key.evidence["", found["field"]] = _drawn(shortened(found))
 
     def _shards(self, deployment: Deployment) -> Iterator[Shard]:
         for number in range(deployment.shards):

@@ -20,7 +20,7 @@ from oddwatch.consumers.detect.schedule import (
     Schedule,
 )
 from oddwatch.consumers.detect.steering import Steering
-from oddwatch.consumers.records import snapshots
+from oddwatch.consumers.records import evidence, snapshots
 from oddwatch.consumers.records.blocks import Block, Reset, Tick, read_entry
 from oddwatch.consumers.records.envelope import Damaged, seal
 from oddwatch.consumers.records.layout import Layout
@@ -292,7 +292,7 @@ class Shard:
 
     def _detect(self, rows: Rows, first: Arrival, now: float) -> Results:
         offset, clock, _ = first
-        results = self.detector.process(rows.readings, rows.arrivals)
+        results = self.detector.process(rows.readings, rows.arrivals, evidence=True)
         slots = results.slots[results.slots >= 0] if results.refused else results.slots
         for slot in self.schedule.touch(slots, offset, clock, now):
             self._store(slot, Snapshot(offset))
@@ -329,7 +329,8 @@ class Shard:
         self.schedule.drop(slot)
         self.steering.imports.forget(key)
         with self.quarantine.blaming(key):
-            self._emit(self.detector.forget(key))
+            self._emit(self.detector.end_incidents(key, "reset" if cause == "reset" else "expired"))
+            self.detector.forget(key)
         self._note(Forgotten(key))
         self.outbox.counts["keys_forgotten", cause] += 1
 
@@ -369,10 +370,13 @@ class Shard:
 
     def _emit_results(self, results: Results, times: np.ndarray) -> None:
         self._write_events(results.events)
+        self.outbox.records += map(evidence.record, results.evidence)
         self.tell_gather(note for note, _ in self._notetaker.of_rows(results, times))
 
     def _emit(self, events: list[dict]) -> None:
         self._write_events(events)
+        for event in events:
+            self.outbox.records += evidence.records_of(event, self.detector)
         for note in filter(None, map(self._notetaker.of_event, events)):
             self._note(note)
 

@@ -1,15 +1,19 @@
 """The readings around an incident, as the evidence topic holds them."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from oddwatch.consumers.records.outputs import Output
 
+if TYPE_CHECKING:
+    from oddwatch.operators.detector import Detector
+
 Numbers = list[float | None]
 
 BAND_STEPS = 1000  # the band is rounded to about this fraction of its narrowest width
+SILENT_FIELDS = 3  # of a key that falls silent, since a whole fleet may do so at once
 
 
 class Evidence(msgspec.Struct):
@@ -32,6 +36,21 @@ class Evidence(msgspec.Struct):
 
 
 def record(found: dict[str, Any]) -> Output:
+    """Keyed as the incident's events are."""
+    return Output("evidence", found["key"].encode(), msgspec.json.encode(shortened(found)))
+
+
+def records_of(event: dict[str, Any], detector: "Detector") -> list[Output]:
+    """For an event that no reading caused, as when a key falls silent or a mute ends a fault."""
+    if event["key"] not in detector:
+        return []
+    known = detector.fields(event["key"])
+    named = [event["field"]] if event["field"] else event.get("fields", known[:SILENT_FIELDS])
+    fields = [field for field in named if field in known]
+    return list(map(record, detector.evidence(event | {"field": None, "fields": fields})))
+
+
+def shortened(found: dict[str, Any]) -> Evidence:
     """Readings stay exact. The band loses the digits that would be most of the record."""
     edges = zip(found["low"], found["high"], strict=True)
     widths = (high - low for low, high in edges if low is not None and high is not None)
@@ -42,4 +61,4 @@ def record(found: dict[str, Any]) -> Output:
             name: [number and round(number, digits) for number in found[name]]
             for name in ("expected", "low", "high")
         }
-    return Output("evidence", found["key"].encode(), msgspec.json.encode(found))
+    return Evidence(**found)

@@ -56,8 +56,8 @@ def show_ranking(rows: Sequence[Plain]) -> None:
                 row["field"],
                 f"{row['dissimilarity']:.2f}",
                 f"{row['peers']['dissimilarity']:.2f}",
-                _number(row["mean"], abs(row["mean"]) / 30),
-                _number(row["peers"]["mean"], abs(row["peers"]["mean"]) / 30),
+                number(row["mean"], abs(row["mean"]) / 30),
+                number(row["peers"]["mean"], abs(row["peers"]["mean"]) / 30),
                 f"{row['peers']['count']:,}",
             )
             for row in rows
@@ -102,9 +102,9 @@ def _facts(series: Plain) -> str:
 
 def _series(series: Plain, width: int) -> Iterator[tuple[str, RenderableType]]:
     scored = f", score {series['score']:.1f} (an incident opens at {series['alarm_score']:.1f})"
-    yield "Last", _text(_number(series["value"], 0), scored if series["state"] == "ready" else "")
+    yield "Last", _text(number(series["value"], 0), scored if series["state"] == "ready" else "")
     if band := series["expected_next"]:
-        value, low, high = (_number(x, band["high"] - band["low"]) for x in band.values())
+        value, low, high = (number(x, band["high"] - band["low"]) for x in band.values())
         yield "Expected", _text(value if low == high else f"about {value}, within {low} to {high}")
     density = series["density"]
     if not (quantiles := density["quantiles"]):
@@ -113,7 +113,7 @@ def _series(series: Plain, width: int) -> Iterator[tuple[str, RenderableType]]:
     if scale > 0:
         yield "Density", _curve(density, scale, width)
         shown = {"1%": "p01", "25%": "p25", "50%": "p50", "75%": "p75", "99%": "p99"}
-        figures = (f"{name}: {_number(quantiles[q], scale)}" for name, q in shown.items())
+        figures = (f"{name}: {number(quantiles[q], scale)}" for name, q in shown.items())
         yield "Quantiles", _text("   ".join(figures))
     places = _distinct([mode["value"] for mode in density["modes"]], scale)
     modes = [
@@ -135,14 +135,14 @@ def _curve(density: Plain, scale: float, width: int) -> Text:
     for floor in range((CURVE_HEIGHT - 1) * len(BARS), -1, -len(BARS)):
         bars = (f" {BARS}"[level] for level in np.clip(levels - floor, 0, len(BARS)))
         curve.append("".join(bars) + "\n", "blue")
-    left, middle, right = (_number(at, scale) for at in (low, (low + high) / 2, high))
+    left, middle, right = (number(at, scale) for at in (low, (low + high) / 2, high))
     return curve.append(left + middle.center(width - len(left) - len(right)) + right, "dim")
 
 
 def _joint_names(centres: list[dict[str, float]]) -> list[str]:
     def rounded(field: str, value: float) -> str:
         scale = float(np.ptp([centre[field] for centre in centres]))
-        return f"{field} {_number(value, scale or abs(value) / 10)}"
+        return f"{field} {number(value, scale or abs(value) / 10)}"
 
     return [", ".join(rounded(*pair) for pair in centre.items()) for centre in centres]
 
@@ -202,7 +202,7 @@ def _percent(share: float) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
 
 
-def _number(value: float, scale: float) -> str:
+def number(value: float, scale: float) -> str:
     """With enough digits to show a difference of `scale`."""
     if scale > 0:
         value = round(value, -math.floor(math.log10(scale / 30))) + 0.0
@@ -210,9 +210,9 @@ def _number(value: float, scale: float) -> str:
 
 
 def _distinct(values: list[float], scale: float) -> list[str]:
-    """As `_number`, with more digits for those that would otherwise look alike."""
+    """As `number`, with more digits for those that would otherwise look alike."""
     gaps = ([abs(value - other) for other in values if other != value] for value in values)
     return [
-        _number(value, min(scale, 20 * min(apart, default=scale)))
+        number(value, min(scale, 20 * min(apart, default=scale)))
         for value, apart in zip(values, gaps, strict=True)
     ]

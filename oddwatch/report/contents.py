@@ -8,9 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddwatch.operators.detector import Detector
+from oddwatch.operators.explain.forecast import HORIZON
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.history import History, milliseconds
 from oddwatch.report.traces import Points
+from oddwatch.selection import epoch_seconds
+
+FORECAST_SHARE = 1 / 8  # of a series' life so far
+FORECAST_POINTS = 84  # every two hours for a week
 
 
 @dataclass(eq=False)
@@ -51,7 +56,24 @@ def model_of(detector: Detector, key: str) -> bytes:
         density = series["density"]
         density["x"] = rounded(density["x"], np.diff(density["x"]).min(initial=np.inf) / 20)
         density["density"] = rounded(density["density"], max(density["density"], default=0) / 1e4)
+        if series["state"] == "ready" and series["cadence_seconds"]:
+            series["forecast"] = _forecast(detector, key, series)
     return msgspec.msgpack.encode(known)
+
+
+def _forecast(detector: Detector, key: str, series: dict[str, Any]) -> dict[str, Any]:
+    cadence, last = series["cadence_seconds"], epoch_seconds(series["time"])
+    horizon = min(FORECAST_SHARE * cadence * series["readings"], HORIZON)
+    steps = int(np.clip(horizon / cadence, 2, FORECAST_POINTS))
+    drawn = last + np.linspace(0, horizon, steps + 1)[1:].clip(0.001)
+    # The last time is not drawn. It has a limit looked for as far ahead as can be.
+    found = detector.forecast(key, series["field"], np.r_[drawn, last + HORIZON])
+    step = float(np.median(found.high - found.low)) / 100
+    return {
+        "time": np.rint(1000 * drawn).astype(np.int64).tolist(),
+        **{name: rounded(getattr(found, name)[:-1], step) for name in ("value", "low", "high")},
+        "limit_times": [when and round(1000 * when) for when in found.limit_times or ()],
+    }
 
 
 def rounded(numbers: ArrayLike, step: float) -> list[float]:

@@ -10,7 +10,7 @@ async function loadKey(key) {
     if (!details.series.some((series) => series.field === field)) details.series.push({ field });
   }
   for (const series of details.series) {
-    const { field, points, forecast, cadence_seconds, low_limit, high_limit } = series;
+    const { field, points, forecast, cadence_seconds, limits } = series;
     Object.assign(series, {
       key: key.name,
       clock: key.clock,
@@ -19,7 +19,7 @@ async function loadKey(key) {
         ? unpackPoints(points, 1000 * cadence_seconds)
         : evidencePoints(details.evidence.filter((each) => each.field === field)),
       incidents: key.incidents.filter(({ fields }) => !fields.length || fields.includes(field)),
-      limits: [{ side: "low", value: low_limit }, { side: "high", value: high_limit }]
+      limits: Object.entries(limits ?? {}).map(([side, value]) => ({ side, value }))
         .filter(({ value }) => Number.isFinite(value)),
       muted: (series.muted ?? []).map(([start, end]) => ({ start, end })),
       ahead: (forecast?.time ?? []).map((start, i) => ({
@@ -44,7 +44,7 @@ function limitOutlook({ limits, forecast, clock }) {
   if (!limits.length) return null;
   const named = limits.map(({ side, value }) => `${side} limit ${value}`).join(", ");
   const [earliest, likely, latest] = forecast?.limit_times ?? [];
-  if (!earliest) return forecast ? `${named}, not expected to be reached` : named;
+  if (!earliest) return forecast ? `${named}, not expected within 7 days` : named;
   if (!likely) return `${named}, which may be reached from ${clock.text(earliest)}`;
   return `${named}, likely reached at ${clock.text(likely)} ` +
     `(${clock.text(earliest)} ${latest ? `to ${clock.text(latest)}` : "at the earliest"})`;

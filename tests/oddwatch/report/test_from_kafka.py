@@ -1,4 +1,4 @@
-"""`report` against a running worker on a real broker."""
+"""`report` and `forecast` against a running worker on a real broker."""
 
 import json
 from types import SimpleNamespace
@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 
 from oddwatch.consumers.kafka import clients
 from tests import plant
-from tests.commands import oddwatch
+from tests.commands import events_in, oddwatch
 from tests.consumers.deployment import Deployment, wait_for
-from tests.reports import contents, visit
+from tests.reports import contents, drawn, visit
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +40,30 @@ def test_it_lists_what_the_topics_hold_and_shows_a_mute(site, tab):
     visit(tab, path)
     tab.click(f".entries a:has-text('{plant.FAILING_PUMP}')")
     expect(tab.locator(".note").first).to_contain_text("still open")
+    pump = [row["temperature"] for row in plant.rows() if row["sensor"] == plant.FAILING_PUMP]
+    assert set(drawn(tab, "readings")["y"]) >= set(pump[-55:])
+    spike = next(e for e in events if e["key"] == plant.HOSTILE_KEY and (e["value"] or 0) > 40)
+    visit(tab, path, incident=spike["id"])
+    assert spike["value"] in drawn(tab, "readings")["y"]
     tab.click("#keys a:has(.muted)")
     expect(tab.locator(".note")).to_contain_text("<b>new seal")
+
+
+def test_each_event_has_its_evidence(site):
+    events, kept = site.deployment.values("anomalies"), site.deployment.values("evidence")
+    assert sorted((each["id"], each["field"]) for each in kept) == sorted(
+        (event["id"], field) for event in events for field in event.get("fields", [event["field"]])
+    )
+    for event in events:
+        own = [each for each in kept if each["id"] == event["id"]]
+        assert event["value"] in own[0]["value"]
+        assert 50 < len(own[0]["time"]) <= 130
+
+
+def test_forecast_gives_a_pipe_json(site):
+    (row,) = events_in(oddwatch("forecast", "pump-0", "--for", "2h", *site.place)[0])
+    assert (row["time"][0], len(row["time"])) == ("2026-01-01T20:00:00.000Z", 120)
+    assert row["value"] == pytest.approx([70] * 120, abs=1)
 
 
 def test_since_leaves_out_what_was_over_and_keeps_what_is_still_open(site):

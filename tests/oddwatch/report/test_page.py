@@ -51,8 +51,8 @@ def failure(made):
     return [event for event in made[1] if event["key"] == plant.FAILING_PUMP][-1]
 
 
-def write(path, key, values):
-    detector, kept = Detector(), record.Record()
+def write(path, key, values, **settings):
+    detector, kept = Detector(**settings), record.Record()
     readings = as_readings(key, 1e9 + np.arange(len(next(iter(values.values())))), values)
     results = detector.process(readings, scores=True)
     kept.add(detector, readings, results)
@@ -169,6 +169,15 @@ def test_a_close_up_in_a_long_series_has_every_reading(tab, tmp_path, monkeypatc
     opened = next(e for e in write(tmp_path / "a.html", "a", {"x": values}) if e["value"] > 40)
     visit(tab, tmp_path / "a.html", incident=opened["id"])
     assert set(drawn(tab, "readings")["y"]) >= set(values[14_945:15_055])
+
+
+def test_a_chart_shows_the_forecast_and_a_limit_that_it_is_heading_for(tab, tmp_path):
+    values = np.random.default_rng(0).normal(np.linspace(0, 100, 20_000), 0.3)
+    write(tmp_path / "a.html", "a", {"x": values}, high_limit=110)
+    visit(tab, tmp_path / "a.html", key="a")
+    assert drawn(tab, "forecast")["y"][-1] == pytest.approx(112.5, abs=1.5)
+    expect(tab.locator(".timeline")).to_contain_text("high limit 110")
+    expect(tab.locator("section").first).to_contain_text("likely reached at 2001-09-09 07:5")
 
 
 def test_search_by_keyboard_ignores_accents_and_stray_spaces(tab, report):
