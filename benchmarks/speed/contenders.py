@@ -46,7 +46,7 @@ def python_in(checkout: Path, *variables: str) -> list[str]:
 class Oddwatch:
     settings: str = ""  # as TOML
     python: list[str] = field(default_factory=lambda: python_in(HERE))
-    quiet_topics: int = 0  # further inputs, of one partition each
+    quiet_topics: int = 0  # further inputs, of one partition each, which runs share
     partitions: int = PARTITIONS
     topic: str = field(default_factory=_new_topic)
     http: str = field(default_factory=lambda: f"127.0.0.1:{free_port()}")
@@ -57,11 +57,11 @@ class Oddwatch:
         return [
             *(*self.python, "-m", "oddwatch", "run", "--config", str(config), "--http", self.http),
             *("--bootstrap-servers", bootstrap, "--input", self.topic, "--app-id", self.topic),
-            *(("--input", f"^{self.topic}-quiet-.*") if self.quiet_topics else ()),
+            *(("--input", "^quiet-.*") if self.quiet_topics else ()),
         ]
 
     def needs(self) -> dict[str, int]:
-        quiet = {f"{self.topic}-quiet-{number}": 1 for number in range(self.quiet_topics)}
+        quiet = {f"quiet-{number}": 1 for number in range(self.quiet_topics)}
         return {self.topic: self.partitions} | quiet
 
     def stages(self) -> list[tuple[str, str]]:

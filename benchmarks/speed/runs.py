@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 import psutil
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from benchmarks.speed.contenders import Contender
@@ -130,7 +130,9 @@ def running(contender: Contender, cluster: Cluster) -> Iterator[Run]:
     admin = AdminClient({"bootstrap.servers": cluster.bootstrap, "log_level": 0})
     wanted = [NewTopic(*topic) for topic in contender.needs().items()]
     for creation in admin.create_topics(wanted).values():
-        creation.result()
+        error = creation.exception()
+        if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise error
     # A broker takes a while to open hundreds of logs, and creates nothing else meanwhile.
     wait_for(lambda: _ends(admin, wanted[-1].topic), PATIENCE_SECONDS)
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
