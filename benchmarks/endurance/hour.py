@@ -74,7 +74,9 @@ def run(cluster: Cluster, site: Deployment, series: int, minutes: int, out: Text
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.hour", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.endurance.hour", description=__doc__
+    )
     parser.add_argument("--series", type=int, default=2000)
     parser.add_argument("--minutes", type=int, default=60)
     parser.add_argument("--output", type=argparse.FileType("w"), default=sys.stdout)

@@ -18,7 +18,9 @@ MOST_GROWTH = 0.2
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.endurance.soak", description=__doc__
+    )
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--minutes", type=float, default=math.inf, help="deal none after this")
     parser.add_argument("--outages", type=int, default=6, help="over which memory is watched")

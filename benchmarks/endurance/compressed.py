@@ -23,7 +23,9 @@ def record(first: int, step: int) -> bytes:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.compressed", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.endurance.compressed", description=__doc__
+    )
     parser.add_argument("--series", type=int, default=4000)
     parser.add_argument("--steps", type=int, default=2500, help="readings a series")
     options = parser.parse_args()
