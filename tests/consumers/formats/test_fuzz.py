@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddwatch.consumers.formats import Decoder, Undecided
+from oddwatch.consumers.formats.inference import account
 from oddwatch.consumers.formats.mapping.times import MAX_SECONDS, TimeReader
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.table import Column
@@ -127,3 +129,38 @@ def test_iso_times_are_what_datetime_makes_them(moments, copies):
     seconds = TimeReader(ReadingSettings()).read(Column.of("t", np.arange(len(texts)), texts))
     right = np.array([moment.timestamp() for moment in moments] * copies)
     np.testing.assert_array_equal(seconds, np.where(abs(right) < MAX_SECONDS, right, np.nan))
+
+
+COLUMN_NAMES = st.sampled_from(
+    ["id", "sensor", "device", "time", "t", "date", "hora", "year", "month", "day", "q", "quality",
+     "seq", "x", "y", "a.id", "a.b", "value", "name", "status", "list", "tags.k", "version"]
+)  # fmt: skip
+COLUMNS = st.one_of(
+    st.lists(CELLS | WORDS, min_size=1, max_size=4).map(lambda some: lambda n: some[n % len(some)]),
+    st.builds(lambda a, b, k: lambda n: a + b * (n // k), *map(st.sampled_from, (
+        [0, 2026, 1767225600, 20260101120000, 1e300], [0, 1, 0.5, 60, -7], [1, 2, 9]))),
+    st.sampled_from([
+        lambda n: f"m{n}", lambda n: f"2026-01-{n % 28 + 1:02}", lambda n: f"{n % 24}:00",
+        lambda n: [{"k": n % 2, "w": n / 3}], lambda n: [1767225600 + n, n], lambda n: f"{n},5",
+        lambda n: None if n % 5 else n, lambda n: hash((n, 1)) % 3,
+    ]),
+)  # fmt: skip
+
+
+@fuzz
+@given(st.dictionaries(COLUMN_NAMES, COLUMNS, max_size=6), st.integers(1, 40), st.integers(0, 3))
+def test_inference_takes_any_columns(columns, batch, keys):
+    messages = [
+        Message(
+            value=json.dumps({name: cell(n) for name, cell in columns.items()}).encode(),
+            key=b"%d" % (n % keys) if keys else None,
+        )
+        for n in range(40)
+    ]
+    decoder = Decoder(ReadingSettings())
+    with suppress(Undecided):
+        for some in (messages[:batch], messages[batch:]):
+            _, sources, rejects, skips = decoder.decode(some, NOW)
+            assert {*sources, *(each.index for each in rejects + skips)} == set(range(len(some)))
+        topic = decoder.topic(None)
+        account.left_out(topic.rules, topic.sample_of(messages, NOW, topic.rules.mapping))

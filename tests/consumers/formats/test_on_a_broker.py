@@ -4,9 +4,12 @@ import json
 import subprocess
 import time
 import uuid
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 from confluent_kafka import Consumer, Producer
 
+from tests.broker import free_port
 from tests.commands import COMMAND, ROOT
 from tests.registry import Registry
 
@@ -14,7 +17,7 @@ SETTINGS = """
 bootstrap_servers = "{bootstrap}"
 app_id = "{app}"
 input = "^{app}-"
-http = "127.0.0.1:0"
+http = "127.0.0.1:{port}"
 shards = 2
 summary_seconds = 0.2
 registry.url = "{url}"
@@ -38,7 +41,13 @@ def test_each_topic_is_read_its_own_way_once_the_registry_answers(bootstrap, tmp
     client = {"bootstrap.servers": bootstrap}
     producer = Producer(client)
     consumer = Consumer(client | {"group.id": f"{app}.test", "auto.offset.reset": "earliest"})
-    series, letters = set(), []
+    series, letters, port = set(), [], free_port()
+
+    def health():
+        try:
+            return urlopen(f"http://127.0.0.1:{port}/healthz", timeout=30).read().decode()
+        except HTTPError as error:
+            return error.read().decode()
 
     def has_everything():
         for message in consumer.consume(100, 0.1):
@@ -55,10 +64,13 @@ def test_each_topic_is_read_its_own_way_once_the_registry_answers(bootstrap, tmp
         assert producer.flush(60) == 0
         registry.trouble = 503
         config = tmp_path / "oddwatch.toml"
-        config.write_text(SETTINGS.format(bootstrap=bootstrap, app=app, url=registry.url))
+        config.write_text(
+            SETTINGS.format(bootstrap=bootstrap, app=app, url=registry.url, port=port)
+        )
         with subprocess.Popen([*COMMAND, "run", "-c", config], cwd=ROOT, stderr=errors) as worker:
             try:
                 wait_for(lambda: "status 503" in log.read_text(), worker)
+                wait_for(lambda: f"{registry.url} answered with status 503" in health(), worker)
                 registry.trouble = None
                 consumer.subscribe([f"{app}.densities", f"{app}.dead-letters"])
                 wait_for(has_everything, worker)

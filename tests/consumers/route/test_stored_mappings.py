@@ -81,7 +81,12 @@ def test_keys_outlast_a_restart_a_new_shape_and_a_new_topic(deployment):
     wait_for(lambda: keys(deployment) == {"A", "B"})
     worker.reaches(1, "records_skipped_total", reason="deleted")
     assert "The key is maschine, and the time is zeit." in worker.log
+    birth = {"timestamp": 1, "seq": 0, "metrics": [{"name": "t", "alias": 4, "value": None}]}
+    send(deployment, first, [("spBv1.0/g/NBIRTH/n", birth)])
+    deployment.settle()
     worker.kill()
+    data = {"seq": 1, "metrics": [{"alias": 4, "value": 2.5}]}
+    send(deployment, first, [(node := "spBv1.0/g/NDATA/n", data)])
 
     # Looked at afresh, the Kafka key would be enough for these.
     send(deployment, first, german)
@@ -91,7 +96,7 @@ def test_keys_outlast_a_restart_a_new_shape_and_a_new_topic(deployment):
     options = {"summary_seconds": 0.2, "input": f"{first},{second}", "port": worker.port}
     worker = deployment.start(**options)
     wait_for(lambda: f"{second} is held unread: 'von'" in worker.get("/readyz")[1])
-    wait_for(lambda: keys(deployment) == {"A", "B", "x", "y"})
+    wait_for(lambda: keys(deployment) == {"A", "B", "x", "y", node})
     assert worker.get("/healthz")[0] == 200 and not deployment.read("dead-letters")
     place = ("--bootstrap-servers", deployment.settings.bootstrap_servers, "--app-id", first)
     output = oddwatch("check", *place, "--input", first, "--input", second, status=1)[0]
@@ -99,4 +104,4 @@ def test_keys_outlast_a_restart_a_new_shape_and_a_new_topic(deployment):
     worker.stop()
 
     deployment.start(**options, topics=json.dumps([{"name": second, "key": "von"}]))
-    wait_for(lambda: keys(deployment) == {"A", "B", "x", "y", f"{second}/a", f"{second}/b"})
+    wait_for(lambda: keys(deployment) == {"A", "B", "x", "y", node, f"{second}/a", f"{second}/b"})
