@@ -49,7 +49,9 @@ Reader = Callable[[ReadingSettings], _Read]
 def settings_file(settings: Settings, sources: Sequence[Source]) -> str:
     """Raises Failure if an input cannot be read, or can be read in two ways."""
     if sources:
-        readers = {str(source): partial(_read_file, source) for source in sources}
+        readers: dict[str, Reader] = {
+            str(source): partial(_read_file, source) for source in sources
+        }
         can_repeat = all(source.path and source.path.is_file() for source in sources)
         return "\n".join(_lines(readers, settings.reading, is_file=True, can_repeat=can_repeat))
     worker = settings.worker

@@ -21,7 +21,7 @@ from oddwatch.operators.explain.forecast import Forecast, forecast
 from oddwatch.operators.incidents import feedback, lifecycle
 from oddwatch.operators.incidents.lifecycle import MAX_FIELDS, NO_SERIES, OUTBOX
 from oddwatch.operators.inputs import as_readings
-from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import Readings
 from oddwatch.operators.results import Results, Rise, RowsRefused, Status
 from oddwatch.operators.rules import Rulebook
 from oddwatch.operators.series import together, watch
@@ -320,10 +320,6 @@ class Detector:
     def fields(self, key: str) -> list[str]:
         return self._table.fields(self.slot(key))
 
-    def given_fields(self, key: str) -> list[str]:
-        """The same fields as readings name them, which may be with their device."""
-        return list(map(self._table.given_name, self._table.series_of[self.slot(key)]))
-
     def slot(self, key: str) -> int:
         """A small number that stands for a key until it is forgotten."""
         return self._table.slot_of[key]
@@ -341,7 +337,7 @@ class Detector:
     def dump(self, key: str) -> bytes:
         """All that is known of a key, as versioned bytes."""
         table, slot = self._table, self.slot(key)
-        fields = self.given_fields(key)
+        fields = self.fields(key)
         own, group = table.keys.records[slot : slot + 1], table.group(slot)[: int(len(fields) > 1)]
         series = table.series.take_rows(table.series_of[slot])
         return stored.pack(stored.Model(key, fields, own, group, series, self._states.dump(slot)))
@@ -477,8 +473,6 @@ class Detector:
             field = None if series == NO_SERIES else self._table.series.names[series]
             fields = self._table.fields(slot) if field is None else []
             event = events.build(self.key_at(slot), field, fields, status, end, incident, now)
-            if field and (device := self._table.given_name(series).partition(OWNER_MARK)[2]):
-                event["device"] = device
             found.append((row, event))
         return found
 

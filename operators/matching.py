@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from oddwatch.operators.readings import OWNER_MARK
-
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -20,7 +18,7 @@ def matches_field(field: str | None, pattern: str) -> bool:
     """None is the key as a whole, which only a choice of all its fields includes."""
     if field is None or pattern == "*":
         return pattern == "*"
-    return matches(field, pattern) or matches(field.partition(OWNER_MARK)[0], pattern)
+    return matches(field, pattern)
 
 
 class Matcher:

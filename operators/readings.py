@@ -7,7 +7,8 @@ from itertools import chain, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-OWNER_MARK = "@@"  # `value@@p7` is the field `value` of one of the devices that share a key
+# In what 0.1 stored, `value@@p7` is the field `value` from the device p7. No reader makes it now.
+OWNER_MARK = "@@"
 
 Texts = tuple[tuple[str, str], ...]  # a row's state fields, each with its text
 

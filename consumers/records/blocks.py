@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from oddwatch.consumers.records.commands import Command
 from oddwatch.consumers.records.envelope import unseal
 from oddwatch.consumers.records.outputs import Partition
-from oddwatch.operators.readings import Readings, Texts, join_texts
+from oddwatch.operators.readings import OWNER_MARK, Readings, Texts, join_texts
 
 # A block lists all field names of its batch unless there are more than this.
 _FEW_NAMES = 32
@@ -98,8 +98,8 @@ def join_blocks(blocks: Sequence[Block]) -> Readings:
     np.cumsum(counts, out=starts[1:])
     fields = column([block.fields for block in blocks], "<i4")
     names = blocks[0].field_names
-    if any(block.field_names != names for block in blocks):
-        listed = [name for block in blocks for name in block.field_names]
+    if OWNER_MARK in "".join(names) or any(block.field_names != names for block in blocks):
+        listed = [name.partition(OWNER_MARK)[0] for block in blocks for name in block.field_names]
         code_of = {name: code for code, name in enumerate(dict.fromkeys(listed))}
         bases = np.cumsum([0] + [len(block.field_names) for block in blocks[:-1]])
         places = fields + np.repeat(bases, [block.fields.nbytes // 4 for block in blocks])

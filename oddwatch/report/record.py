@@ -72,11 +72,9 @@ class Record:
         for name, key in feed.keys.items():
             key.model = model_of(detector, name)
             self._series[key] = {
-                field: self._numbers[key, given]
-                for field, given in zip(
-                    detector.fields(name), detector.given_fields(name), strict=True
-                )
-                if (key, given) in self._numbers
+                field: self._numbers[key, field]
+                for field in detector.fields(name)
+                if (key, field) in self._numbers
             }
             clock = sorted(feed.recent)[len(feed.recent) // 2]
             take_open_incidents(detector, name, key, self.history, clock)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oddwatch.operators.engine.jit import kernel
 from oddwatch.operators.incidents.lifecycle import MAX_FIELDS
-from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import Readings
 from oddwatch.operators.rules import Rulebook
 from oddwatch.operators.series.key import KEY
 from oddwatch.operators.series.record import SERIES
@@ -144,7 +144,6 @@ class Table:
         self.series_of: dict[int, list[int]] = {}
         self.rulebook = rulebook
         self.bare_keys = 0  # which have sent states and no number. Each counts as a series.
-        self._given_names: dict[int, str] = {}  # of the series that go by another
 
     def add_key(self, key: str) -> int:
         slot = self.slot_of[key] = self.keys.take(key)
@@ -156,11 +155,8 @@ class Table:
     def add_series(self, key: str, field: str) -> int:
         key_slot = self.slot_of[key]
         siblings = self.series_of[key_slot]
-        name = self._name_for(key_slot, field)
-        slot = self.series.take(name)
-        if name != field:
-            self._given_names[slot] = field
-        rule = self.rulebook.find(key, name)
+        slot = self.series.take(field)
+        rule = self.rulebook.find(key, field)
         self.series.index[slot] = (_hash(field), FREE, key_slot, rule, len(siblings), False, 0.0)
         if siblings:
             self.series.index["next"][siblings[-1]] = slot
@@ -173,22 +169,11 @@ class Table:
         self.keys.index["fields"][key_slot] = len(siblings)
         return slot
 
-    def _name_for(self, key_slot: int, field: str) -> str:
-        """Most keys have one device, so the first to send a field has it under its plain name."""
-        plain, _, owner = field.partition(OWNER_MARK)
-        taken = (owner or self._given_names) and plain in self.fields(key_slot)
-        return plain + OWNER_MARK + owner if taken else plain if owner else field
-
-    def given_name(self, slot: int) -> str:
-        """A series' field, as readings name it."""
-        return self._given_names.get(slot) or str(self.series.names[slot])
-
     def remove(self, key: str) -> None:
         key_slot = self.slot_of.pop(key)
         self.bare_keys -= not self.series_of[key_slot]
         for slot in self.series_of.pop(key_slot):
             self.series.release(slot)
-            self._given_names.pop(slot, None)
         if group := int(self.keys.index["group"][key_slot]):
             self.groups.release(group)
         self.keys.release(key_slot)
@@ -199,7 +184,6 @@ class Table:
         siblings = self.series_of[key_slot]
         siblings.remove(slot)
         self.series.release(slot)
-        self._given_names.pop(slot, None)
         self.series.index["next"][siblings] = [*siblings[1:], FREE]
         self.series.index["position"][siblings] = range(len(siblings))
         entry, key = self.keys.index[key_slot], self.keys.records[key_slot]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from oddwatch.operators.engine import version1
 from oddwatch.operators.engine.envelope import Damaged, UnknownVersion, is_sealed, seal, unseal
+from oddwatch.operators.readings import OWNER_MARK
 from oddwatch.operators.series.key import KEY
 from oddwatch.operators.series.record import SERIES
 from oddwatch.operators.series.together import GROUP
@@ -67,7 +68,8 @@ def pack(model: Model) -> bytes:
 def unpack(packed: bytes) -> Model:
     """Raises Damaged or UnknownVersion."""
     if not is_sealed(packed):
-        return Model(*version1.unpack(packed))
+        key, fields, own, group, series = version1.unpack(packed)
+        return Model(key, _without_devices(fields), own, group, series)
     stored = unseal(packed, _DECODERS)
     counts = {"key": 1, "group": int(len(stored.fields) > 1), "series": len(set(stored.fields))}
     layouts: Any = None
@@ -84,6 +86,15 @@ def unpack(packed: bytes) -> Model:
         )
     own, group, series = arrays
     return Model(stored.key, stored.fields, own, group, series, stored.states)
+
+
+def _without_devices(fields: list[str]) -> list[str]:
+    """The first device to send a field has it. The others now have keys of their own."""
+    names: dict[str, None] = {}
+    for field in fields:
+        plain, _, device = field.partition(OWNER_MARK)
+        names[plain + OWNER_MARK + device if plain in names else plain] = None
+    return list(names)
 
 
 def _by_part(sort: str, parts: list[_Part], raw: NDArray[np.uint8]) -> Records:

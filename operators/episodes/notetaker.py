@@ -118,7 +118,7 @@ class Notetaker:
     def _false_alarms(self, key: str) -> float:
         """An override for some fields counts only where such a field is the whole key."""
         settings = self._detector.settings
-        fields = self._detector.given_fields(key) if key in self._detector else []
+        fields = self._detector.fields(key) if key in self._detector else []
         places = self._matchers()[0].find(key, fields[0] if len(fields) == 1 else None)
         rates = (settings.overrides[place].false_alarms_per_month for place in reversed(places))
         return next(filter(None, rates), settings.false_alarms_per_month)

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from oddwatch.operators.readings import OWNER_MARK, Readings
+from oddwatch.operators.readings import Readings
 from oddwatch.operators.rules import Rulebook
 from oddwatch.operators.states.conditions import Comparison, Condition
 
@@ -51,9 +51,7 @@ class Activity:
             of_rows = np.array(self._follow(condition, own, slots[rows]))
             stopped[rows] |= of_rows == 0
             running_for = np.repeat(of_rows, np.diff(own.starts))
-            is_named = np.array(
-                [_plain(name) in condition.fields for name in own.field_names], bool
-            )
+            is_named = np.array([name in condition.fields for name in own.field_names], bool)
             rules = cell_rules[cells]
             idle[cells] |= (
                 (book.rules["condition"][rules] == number)
@@ -97,22 +95,16 @@ def _compared(
     comparison: Comparison, readings: Readings
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """The rows that have the comparison's field, and whether it holds in each."""
-    named = np.array([_plain(name) == comparison.field for name in readings.field_names], bool)
+    named = np.array([name == comparison.field for name in readings.field_names], bool)
     cells = np.flatnonzero(named[readings.fields])
     rows = np.searchsorted(readings.starts, cells, side="right") - 1
     holds = comparison.of_numbers(readings.values[cells])
     if readings.texts is None:
         return rows, holds
     verdicts = {
-        texts: next(
-            (comparison.of_text(t) for name, t in texts if _plain(name) == comparison.field), -1
-        )
+        texts: next((comparison.of_text(t) for name, t in texts if name == comparison.field), -1)
         for texts in set(readings.texts)
     }
     by_row = np.fromiter(map(verdicts.__getitem__, readings.texts), np.int64, len(readings))
     worded = np.flatnonzero(by_row >= 0)
     return np.concatenate([rows, worded]), np.concatenate([holds, by_row[worded] > 0])
-
-
-def _plain(field: str) -> str:
-    return field.partition(OWNER_MARK)[0]

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddwatch import Detector
+from oddwatch.operators.engine import stored
 from oddwatch.operators.incidents.lifecycle import MAX_FIELDS
 from oddwatch.operators.inputs import as_readings
 from oddwatch.operators.series.key import KEY
@@ -172,15 +173,6 @@ def test_a_series_fits_its_budget():
     assert SERIES.itemsize + KEY.itemsize <= 40 * 1024
 
 
-def test_devices_that_share_a_key_have_series_of_their_own():
-    values = {"temp@@p7": noise(600), "temp@@p8": noise(600, 1, 80.0), "temp": noise(600, 2, 0.0)}
-    for column in values.values():
-        column[500] += 12
-    first, restored = Detector(), Detector(overrides=[{"field": "temp", "direction": "down"}])
-    first.update("k", times(400), {name: column[:400] for name, column in values.items()})
-    restored.load(first.dump("k"))
-    rest = "k", times(600)[400:], {name: column[400:] for name, column in values.items()}
-    named = [(event["field"], event.get("device")) for event in opened(first.update(*rest))]
-    assert named == [("temp", "p7"), ("temp@@p8", "p8"), ("temp@@", None)]
-    assert opened(restored.update(*rest)) == []
-    assert restored.fields("k") == first.fields("k")
+def test_a_first_version_model_takes_readings_that_no_longer_name_their_device():
+    fields = ["v@@gw", "w@@gw", "v@@p8", "v"]
+    assert stored._without_devices(fields) == ["v", "w", "v@@p8", "v@@"]

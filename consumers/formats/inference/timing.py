@@ -86,9 +86,9 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
             choices[member.name] = Choice(Role.IGNORED, why=why, tentative=True)
     if np.isnan(best).all() and not rules.settings.time:
         choices |= _calendar(members)
-        if not any(choice.role is Role.TIME for choice in choices.values()):
-            for doubt in doubts + (_unread(members, rules) if sample.is_file else []):
-                raise doubt
+        doubts += _unread(members, rules) if sample.is_file else []
+        if doubts and not any(choice.role is Role.TIME for choice in choices.values()):
+            raise doubts[0]
     holders = {name.rpartition(".")[0] for name in choices if "second" in name.casefold()}
     for member in members:
         parent, _, leaf = member.name.rpartition(".")

@@ -1,5 +1,6 @@
 """Which cell is the key, which the time and which are readings, for records and files alike."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -26,8 +27,9 @@ from oddwatch.consumers.formats.table import (
     Table,
     quote,
 )
-from oddwatch.operators.readings import Readings
+from oddwatch.operators.readings import OWNER_MARK, Readings
 
+_MARKS = re.compile(f"{OWNER_MARK}+")  # which would be taken for a device's
 _NO_VALUES = "No watched field holds a number. See the settings `fields`, `batch` and `unpack`."
 
 
@@ -198,7 +200,7 @@ def _fields(table: Table, columns: list[Column]) -> tuple[Indexes, list[str], np
         if finite.any():
             row_parts.append(rows[finite])
             value_parts.append(values[finite])
-            field_parts.append(names.setdefault(name, len(names)))
+            field_parts.append(names.setdefault(_MARKS.sub("@", name), len(names)))
     rows = np.concatenate(row_parts)
     order = np.argsort(rows, kind="stable")
     fields = np.repeat(np.array(field_parts, np.int32), list(map(len, row_parts)))[order]

@@ -262,10 +262,3 @@ def test_files_that_could_be_read_are_reported_though_another_fails(tmp_path):
     oddwatch("replay", *good, tmp_path / "b.csv", "--report", tmp_path / "a.html", status=1)
     keys = contents(tmp_path / "a.html")["overview"]["keys"]
     assert [key["name"] for key in keys] == ["a", "a (2)"]
-
-
-def test_each_device_under_one_key_is_drawn(tmp_path):
-    some = [{"sensor": "temp", "device": f"p{n}", "time": 1e9, "value": n} for n in (7, 8)]
-    oddwatch("replay", plant.write(tmp_path / "a.jsonl", some), "--report", tmp_path / "a.html")
-    series = contents(tmp_path / "a.html")["key-0"]["series"]
-    assert {s["field"]: s["points"]["most"] for s in series} == {"value": [7], "value@@p8": [8]}
