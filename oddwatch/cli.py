@@ -23,6 +23,7 @@ COMMANDS = (
     "forecast",
     "mute",
     "unmute",
+    "feedback",
     "reset",
     "export",
     "import_",

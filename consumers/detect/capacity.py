@@ -30,6 +30,8 @@ class WaitingList:
             self._turned_away.clear()
         self._turned_away.update(comings)
         rows = [row for row in refused if keys[row] in returning]
-        fields = {keys[row]: readings.starts[row + 1] - readings.starts[row] for row in rows}
+        fields = {
+            keys[row]: max(readings.starts[row + 1] - readings.starts[row], 1) for row in rows
+        }
         lacking = detector.series_count + sum(fields.values()) - detector.max_series
         return np.array(rows, np.int64), lacking if rows else 0

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -31,7 +31,7 @@ from oddwatch.operators.detector import Detector
 from oddwatch.operators.episodes.notes import Forgotten, Note
 from oddwatch.operators.episodes.notetaker import Notetaker
 from oddwatch.operators.results import Results
-from oddwatch.operators.settings import DetectionSettings, Mute
+from oddwatch.operators.settings import DetectionSettings
 
 EXPIRY_CHECK_SECONDS = 60.0
 _FAILED = "the detector failed on this key, which is a bug in oddwatch; see the worker's log"
@@ -130,22 +130,27 @@ class Shard:
         """Use these settings from here on. Replay will switch at the same offset."""
         self.settings = settings
         self._changes.append((self.position, settings))
-        self.apply_mutes(self.detector.keys(), now)
+        decoded = _settings(settings)
+        self._rejudge(self.detector.keys(), now, lambda each: each.configure(decoded))
 
     def apply_mutes(self, keys: list[str], now: float) -> None:
         """The mutes in force have changed for these keys."""
-        settings = _settings(self.settings)
-        start, end = "0001-01-02T00:00Z", "9999-01-01T00:00Z"
-        mutes = [
-            Mute(key=m.key, field=m.field, start=start, end=end)
-            for m in self.steering.mutes.in_force()
-        ]
+        patterns = [(mute.key, mute.field) for mute in self.steering.mutes.in_force()]
+        self._rejudge(keys, now, lambda each: each.mute(patterns, keys))
+
+    def _rejudge(
+        self, keys: list[str], now: float, change: Callable[[Detector], list[dict] | None]
+    ) -> None:
+        """A snapshot leaves its silence to the next tick, so these keys need new ones."""
         self.tick()  # in a replay, keys just loaded may be owed this
-        settings = msgspec.structs.replace(settings, mutes=(*settings.mutes, *mutes))
-        self.quarantine.on_all(self.detector, self.settings, lambda each: each.configure(settings))
-        self._emit(self.tick())
+        self.emit(self.quarantine.on_all(self.detector, ("rules", self.position), change) or [])
+        self.emit(self.tick())
         slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
         self.schedule.touch(slots, self.position, self.clock, now)
+
+    def reopen(self, events: list[dict]) -> None:
+        """Give episodes to incidents that another deployment opened."""
+        self.tell_gather(filter(None, map(self._notetaker.of_event, events)))
 
     def tick(self) -> list[dict]:
         """Bring the detector up to the clock."""
@@ -157,7 +162,7 @@ class Shard:
         self._process([(self.position, self.clock, block)], now, None, ())
 
     def save_now(self, key: str, now: float) -> None:
-        self._emit(self.tick())
+        self.emit(self.tick())
         slot = self.detector.slot(key)
         self.schedule.touch(np.array([slot]), self.position, self.clock, now)
         self._save(slot)
@@ -283,7 +288,7 @@ class Shard:
         freed = 0
         for shard in (self, *neighbours):
             for key in shard.detector.lone_keys() if freed < series else ():
-                size = len(shard.detector.fields(key))
+                size = max(len(shard.detector.fields(key)), 1)
                 shard.forget(key, "displaced")
                 self.detector.max_series += size * (shard is not self)
                 if (freed := freed + size) >= series:
@@ -312,7 +317,7 @@ class Shard:
         self._advance(tick)
         if (seconds := self.clock.seconds) == before:
             return
-        self._emit(self.tick())
+        self.emit(self.tick())
         lifetime = self._worker.expire_days * 86400
         every = min(EXPIRY_CHECK_SECONDS, lifetime / 10)
         if seconds // every != before // every:
@@ -329,7 +334,7 @@ class Shard:
         self.schedule.drop(slot)
         self.steering.imports.forget(key)
         with self.quarantine.blaming(key):
-            self._emit(self.detector.end_incidents(key, "reset" if cause == "reset" else "expired"))
+            self.emit(self.detector.end_incidents(key, "reset" if cause == "reset" else "expired"))
             self.detector.forget(key)
         self._note(Forgotten(key))
         self.outbox.counts["keys_forgotten", cause] += 1
@@ -373,7 +378,7 @@ class Shard:
         self.outbox.records += map(evidence.record, results.evidence)
         self.tell_gather(note for note, _ in self._notetaker.of_rows(results, times))
 
-    def _emit(self, events: list[dict]) -> None:
+    def emit(self, events: list[dict]) -> None:
         self._write_events(events)
         for event in events:
             self.outbox.records += evidence.records_of(event, self.detector)

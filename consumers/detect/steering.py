@@ -1,5 +1,6 @@
 """Carrying out operators' commands on a shard."""
 
+import fnmatch
 import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,11 +12,11 @@ from oddwatch.consumers.detect.imports import Imports
 from oddwatch.consumers.detect.mutes import Mutes
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import Block, Entry, Tick
-from oddwatch.consumers.records.commands import Command, Import, Mute, Receipt, Unmute
+from oddwatch.consumers.records.commands import Command, Feedback, Import, Mute, Receipt, Unmute
 from oddwatch.consumers.records.envelope import Damaged, seal, unseal
 from oddwatch.consumers.records.models import Model
 from oddwatch.operators.detector import Detector
-from oddwatch.operators.matching import matches, matches_field
+from oddwatch.operators.matching import matches_field
 
 if TYPE_CHECKING:
     from oddwatch.consumers.detect.shard import Shard
@@ -66,7 +67,10 @@ class Steering:
             return
         else:
             self._shard.position = offset + 1
-            counts = {self._import(command, now): 1}
+            if isinstance(command, Feedback):
+                counts = {self._teach(command, now): 1}
+            else:
+                counts = {self._import(command, now): 1}
         if not is_replay:
             self._acknowledge(command.id, counts)
 
@@ -103,15 +107,37 @@ class Steering:
         keys = {
             key: None
             for mute in changed
-            for key in detector.keys()  # noqa: SIM118
-            if matches(key, mute.key)
-            and (
-                mute.field == "*" or any(matches_field(f, mute.field) for f in detector.fields(key))
+            for key in _matching(detector, mute.key)
+            if (
+                mute.field == "*"
+                or any(
+                    matches_field(f, mute.field)
+                    for f in detector.fields(key) + detector.state_fields(key)
+                )
             )
         }
         if changed:
             self._shard.apply_mutes(list(keys), now)
         return len(keys)
+
+    def _teach(self, feedback: Feedback, now: float) -> str:
+        """Returns "taken", or else why not."""
+        shard, key, closed = self._shard, feedback.key, []
+        if key not in shard.detector:
+            return "its key has been forgotten"
+        try:
+            if feedback.verdict:
+                event = msgspec.json.decode(feedback.event)
+                closed = shard.detector.teach(event, real=feedback.verdict == "real")
+            elif not shard.detector.unteach(key, feedback.incident):
+                return "no feedback had been given"
+        except (KeyError, TypeError):
+            return "its event is not one of oddwatch's"
+        except ValueError as error:
+            return str(error)
+        shard.emit(closed)
+        shard.save_now(key, now)
+        return "taken"
 
     def _import(self, part: Import, now: float) -> str:
         """Returns what came of it, as a word for the receipt."""
@@ -137,18 +163,19 @@ class Steering:
     def _adopt(self, model: Model, part: Import, now: float, *, goes_on: bool) -> None:
         """Unless the model `goes_on` from where it was, its open incidents belong to the past."""
         shard = self._shard
+        detector, key, clock = shard.detector, model.key, shard.clock.seconds
         if model.packed:
-            shard.detector.load(model.state())
+            detector.load(model.state())
+            if not goes_on:
+                detector.end_incidents(key, "reset")
+            detector.rebase(key, clock, is_dormant=not part.announced)
+            shard.reopen(detector.inspect(key, brief=True)["open_incidents"] if goes_on else [])
         if model.backlog and goes_on:
             shard.score(model.backlog, now)
-        if model.key in shard.detector:
-            shard.save_now(model.key, now)
+        if key in detector:
+            shard.save_now(key, now)
             if part.overlaps:
-                from datetime import datetime
-
-                last = shard.detector.inspect(model.key, brief=True)["time"]
-                last_time = datetime.fromisoformat(last).timestamp() + 5e-4
-                self.imports.pass_over(model.key, last_time, shard.clock.seconds)
+                self.imports.pass_over(key, detector.last_time(key), clock)
 
     def _refuse(self, key: str, code: str, cause: str) -> str:
         shard = self._shard
@@ -163,3 +190,9 @@ class Steering:
         for word, count in counts.items():
             receipt.counts[word] = receipt.counts.get(word, 0) + count
         self._unwritten.add(name)
+
+
+def _matching(detector: Detector, pattern: str) -> list[str]:
+    """A fleet is gone through only for a pattern that is more than a key's name."""
+    found = fnmatch.filter(detector.keys(), pattern) if set(pattern) & set("*?[") else []
+    return [pattern, *found] if pattern in detector else found

@@ -4,7 +4,7 @@ Being in the log, a command has one place among a shard's readings. Its receipt 
 effect, so a command that has a receipt has taken effect exactly once.
 """
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
 
@@ -42,7 +42,15 @@ class Import(msgspec.Struct, array_like=True, tag=12):
     overlaps: bool  # whether the input may bring readings again that the model has learned
 
 
-Command: TypeAlias = Mute | Unmute | Import
+class Feedback(msgspec.Struct, array_like=True, tag=13):
+    id: bytes
+    key: str
+    incident: str
+    event: bytes  # as JSON. Taking a verdict back needs none.
+    verdict: Literal["false", "real"] | None
+
+
+Command: TypeAlias = Mute | Unmute | Import | Feedback
 
 
 class Receipt(msgspec.Struct, array_like=True):

@@ -35,15 +35,18 @@ def inspect(
     show_status("Loading the detector. The first start compiles it, which takes a while.")
     from oddwatch.inspect import fleet, view
     from oddwatch.inspect.deployment import Deployment
+    from oddwatch.inspect.inspector import Inspector
 
     deployment = Deployment(worker, threading.Event())
     if key is None:
-        rows = (fleet.ranking if rank else fleet.listing)(fleet.shards(deployment, match))
+        shards = fleet.shards(deployment, match)
+        rows = fleet.ranking(each.detector for each in shards) if rank else fleet.listing(shards)
     else:
-        detector = deployment.restore(deployment.shard_of(key), key.__eq__)
-        if key not in detector:
+        with deployment.copy(deployment.shard_of(key), key.__eq__) as copy:
+            shard = Inspector(copy.recover(copy.keys()))
+        if key not in shard.detector:
             raise Failure(f"No key {key!r} is known. `oddwatch inspect` lists those that are.")
-        rows = [detector.inspect(key)]
+        rows = [shard.inspect(key)]
 
     show_status("")
     if not rows and rank:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from functools import partial
 from itertools import repeat
 from statistics import median
 from typing import Any
 
 from oddwatch.inspect.deployment import Deployment
+from oddwatch.inspect.inspector import Inspector
 from oddwatch.operators.detector import Detector
+from oddwatch.operators.matching import matches
 from oddwatch.operators.tracds.dissimilarity import Behaviour, rank_unlike
 from oddwatch.terminal import show_status
 
@@ -17,16 +19,17 @@ MIN_PEERS = 3  # of two keys that differ, neither is the odd one
 Row = dict[str, Any]
 
 
-def shards(deployment: Deployment, pattern: str) -> Iterator[Detector]:
-    """The keys that match, a shard at a time, so that they need not all fit in memory."""
+def shards(deployment: Deployment, pattern: str) -> Iterator[Inspector]:
+    """The keys that match, a few at a time, so that they need not all fit in memory."""
     for number in range(deployment.shards):
         show_status(f"Reading shard {number + 1} of {deployment.shards}.")
-        yield deployment.restore(number, lambda key: fnmatchcase(key, pattern))
+        with deployment.copy(number, partial(matches, pattern=pattern)) as copy:
+            yield from map(Inspector, copy.slices())
 
 
-def listing(detectors: Iterable[Detector]) -> list[Row]:
+def listing(shards: Iterable[Inspector | Detector]) -> list[Row]:
     """Keys with open incidents come first."""
-    rows = (detector.inspect(key, brief=True) for detector, key in _keys(detectors))
+    rows = (shard.inspect(key, brief=True) for shard in shards for key in shard.keys())  # noqa: SIM118
     return sorted(rows, key=lambda row: (not row["open_incidents"], row["key"]))
 
 

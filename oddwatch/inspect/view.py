@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,29 @@ def show_key(known: Plain) -> None:
         what = f"● {event['kind']} incident since {_time(event['time'])}"
         where = f"{event['field']}: " if event["field"] else ""
         console.print(_text((what, "bold red")), _text(f"  {where}{event['reason']}"), sep="\n")
-    if not known["open_incidents"]:
+    pauses = [*map(_mute, known.get("mutes", ()))]
+    pauses += [
+        f"Stopped: {each['condition']} does not hold, so readings are passed over."
+        for each in known["active_when"]
+        if not each["holds"]
+    ]
+    for pause in pauses:
+        console.print(_text((pause, "bold yellow")))
+    if not known["open_incidents"] and not pauses:
         console.print(Text("No open incident.", "green"))
     width = max(min(CURVE_WIDTH, console.width - LABEL_WIDTH - 3), 16)
     for series in known["series"]:
         _show_section(console, series["field"], _facts(series), _series(series, width))
+    for field in known["states"]:
+        _show_section(console, field["field"], field["state"].replace("_", " "), _states(field))
     if together := known["together"]:
         names = _joint_names([regime["centre"] for regime in together["regimes"]])
-        _show_section(console, "The fields together", _state(together), _chain(together, names))
+        _show_section(
+            console,
+            "The fields together",
+            _state(together),
+            chain(_rulings(together), _chain(together, names)),
+        )
 
 
 def show_listing(rows: Sequence[Plain]) -> None:
@@ -69,7 +85,41 @@ def show_ranking(rows: Sequence[Plain]) -> None:
 def _standing(row: Plain) -> str:
     if kinds := dict.fromkeys(event["kind"] for event in row["open_incidents"]):
         return f"INCIDENT: {', '.join(kinds)}"
+    if mutes := row.get("mutes"):
+        return "MUTED" if any(mute["field"] == "*" for mute in mutes) else "partly muted"
     return row["state"].replace("_", " ")
+
+
+def _mute(mute: Plain) -> str:
+    what = "Muted" if mute["field"] == "*" else f"The field {mute['field']} is muted"
+    return f"{what} until {_time(mute['until'])}" + (f": {mute['why']}" if mute["why"] else ".")
+
+
+def _rulings(model: Plain) -> Iterator[tuple[str, RenderableType]]:
+    for ruling in model["rulings"]:
+        what = ruling.get("reason") or _outline(ruling)
+        if ruling["verdict"] == "routine":
+            yield "Routine", _text(f"every {span(ruling['period_seconds'])}: {what}")
+        else:
+            yield "Taught", _text(f"{ruling['id']} was {ruling['verdict']}: {what}")
+
+
+def _outline(ruling: Plain) -> str:
+    sides = [f"{ruling[side]:.3g} {side}" for side in ("above", "below") if ruling[side]]
+    size = f", up to {' and '.join(sides)} what was expected" if sides else ""
+    return f"{ruling['kind']}, {counted(ruling['readings'], 'reading')}{size}"
+
+
+def _states(field: Plain) -> Iterator[tuple[str, RenderableType]]:
+    yield "Now", _text(f"{field['current']} since {_time(field['since'])}")
+    yield from _rulings(field)
+    columns = (Column(each, overflow="fold") for each in ("State", "Lasts up to", "Then goes to"))
+    table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+    for state in field["states"]:
+        longest, moves = state["longest_stay_seconds"], state["then"].items()
+        following = ", ".join(f"{name} ({_percent(share)})" for name, share in moves)
+        table.add_row(_text(state["name"]), span(longest) if longest else "", _text(following))
+    yield "States", table
 
 
 def _show_section(
@@ -95,6 +145,8 @@ def _facts(series: Plain) -> str:
         facts.append(f"one every {span(series['cadence_seconds'])}")
     if series["daily_cycle"]:
         facts.append("daily cycle")
+    if series["angle"]:
+        facts.append("an angle")
     if series["measure"] != "value":
         facts.append("a counter, so the density and regimes are of its rate a second")
     return ", ".join(facts)
@@ -106,6 +158,9 @@ def _series(series: Plain, width: int) -> Iterator[tuple[str, RenderableType]]:
     if band := series["expected_next"]:
         value, low, high = (number(x, band["high"] - band["low"]) for x in band.values())
         yield "Expected", _text(value if low == high else f"about {value}, within {low} to {high}")
+    if limits := [f"{side} {at:.12g}" for side, at in series["limits"].items() if at is not None]:
+        yield "Limits", _text(", ".join(limits))
+    yield from _rulings(series)
     density = series["density"]
     if not (quantiles := density["quantiles"]):
         return
@@ -147,19 +202,19 @@ def _joint_names(centres: list[dict[str, float]]) -> list[str]:
     return [", ".join(rounded(*pair) for pair in centre.items()) for centre in centres]
 
 
-def _chain(chain: Plain, names: list[str]) -> Iterator[tuple[str, RenderableType]]:
-    if len(names) == 1 and chain["state"] == "ready":
+def _chain(model: Plain, names: list[str]) -> Iterator[tuple[str, RenderableType]]:
+    if len(names) == 1 and model["state"] == "ready":
         yield "Regimes", _text(f"only one, around {names[0]}")
     if len(names) < 2:
         return
     headings = ("", "Around", "Share", "Lasts", "Then goes to")
     columns = (Column(heading, overflow="fold") for heading in headings)
     table = Table(*columns, box=None, pad_edge=False, header_style="dim")
-    for regime, name in zip(chain["regimes"], names, strict=True):
-        is_current, stay = regime["id"] == chain["current"], regime["stay_readings"]
+    for regime, name in zip(model["regimes"], names, strict=True):
+        is_current, stay = regime["id"] == model["current"], regime["stay_readings"]
         moves = {
             move["to"]: move["probability"]
-            for move in chain["transitions"]
+            for move in model["transitions"]
             if move["from"] == regime["id"] != move["to"]
         }
         table.add_row(
@@ -171,10 +226,10 @@ def _chain(chain: Plain, names: list[str]) -> Iterator[tuple[str, RenderableType
             style="bold" if is_current else None,
         )
     yield "Regimes", table
-    if (current := chain["current"]) is None:
+    if (current := model["current"]) is None:
         yield "Likely next", _text("unknown, as the last reading was not learned")
         return
-    moves = {step["regime"]: step["probability"] for step in chain["next"]}
+    moves = {step["regime"]: step["probability"] for step in model["next"]}
     words = [f"now in #{current}"]
     if stays := moves.pop(current, 0.0):
         words.append(f"stays with a chance of {_percent(stays)}")

@@ -23,13 +23,14 @@ class Shelf:
         self._finished: dict[str, Model] = {}  # never lent, so that saving changes no event
 
     def load(self, path: Path, shared: Detector) -> None:
+        scratch = Detector(shared.settings)
         with models_file.reading(path) as file:
             for model in file:
                 with file.checked():
                     if file.header.source == "replay" and not model.apart:
                         shared.load(model.state())
                     else:
-                        self._models[model.key] = _for_replay(model, file.header.source, shared)
+                        self._models[model.key] = _for_replay(model, file.header.source, scratch)
 
     def lend(self, keys: Iterable[str], detector: Detector) -> None:
         for key in self._models.keys() & keys if self._models else ():
@@ -50,13 +51,14 @@ class Shelf:
         say(f"Saved {counted(file.keys, 'key')} to {path}.")
 
 
-def _for_replay(model: Model, source: str, shared: Detector) -> Model:
+def _for_replay(model: Model, source: str, detector: Detector) -> Model:
     """Also tries it, so that a model that cannot be used stops the replay before it starts."""
-    detector = Detector(shared.settings)
     if model.packed:
         detector.load(model.state())
-    if source == "replay":
-        return model
-    if model.backlog:
-        detector.process(join_blocks([model.backlog]))
-    return Model.of(model.key, detector.dump(model.key), apart=True)
+    if source == "deployment":
+        if model.backlog:
+            detector.process(join_blocks([model.backlog]), 0.0)
+        detector.rebase(model.key, detector.last_time(model.key))
+        model = Model.of(model.key, detector.dump(model.key), apart=True)
+    detector.forget(model.key)
+    return model

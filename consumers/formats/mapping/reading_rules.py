@@ -66,6 +66,8 @@ class Rules(Names):
             column for column in columns if str in column.types and self.is_state(column.name)
         ]
         texts = texts_of(table, worded, counts) if worded else None
+        if texts:
+            counts += np.fromiter(map(len, texts), np.int64, len(texts))
         totals = np.bincount(table.sources, counts)[table.sources]
         is_last = np.diff(table.sources, append=-1) != 0
         needed = (counts > 0) | ((totals == 0) & is_last)

@@ -91,6 +91,8 @@ def test_a_muted_key_is_not_silent_until_its_mute_ends():
     assert not rig.events()
     rig.feed(tick(50.0))
     assert [event["kind"] for event in rig.events()] == ["silent"]
+    rig.feed(mute("*", until=90.0))
+    assert rig.events()[-1]["end"] == "muted"
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -145,7 +145,7 @@ BAD = {
     "the year 1": (b'{"id": "a", "time": "0001-01-01T00:00:00Z", "v": 1}', "bad_time"),
     "a huge time": (b'{"id": "a", "time": 1e308, "v": 1}', "bad_time"),
     "lists for a time": (b'{"id":"a","v":1,"ts":' + b"[" * 700 + b"]" * 700 + b"}", "bad_time"),
-    "no numbers": (b'{"id": "a", "state": "idle"}', "no_values"),
+    "no numbers": (b'{"id": "a", "note": "idle"}', "no_values"),
     "deep": (b'{"a":' * 17 + b"1" + b"}" * 17, "too_large"),
     "very deep": (b'{"a":' * 100_000, "too_large"),
     "large": (GOOD + b" " * size_limits.MAX_RECORD_BYTES, "too_large"),

@@ -42,6 +42,11 @@ def test_which_texts_are_states(record, settings, found):
     assert texts({"sensor": "a", "v": 1.5} | record, **settings) == [found] * bool(found)
 
 
+def test_a_record_with_only_a_state_is_read():
+    assert texts({"sensor": "a", "state": "RUN"}) == [{"state": "RUN"}]
+    assert texts({"sensor": "a", "metric": "state", "value": "RUN"}) == [{"state": "RUN"}]
+
+
 def test_a_field_that_a_condition_compares_with_text_is_a_state():
     settings = load_settings(overrides=[{"active_when": "phase = RUN and rpm > 5"}])
     assert settings.reading.states == ("state", "status", "mode", "phase")

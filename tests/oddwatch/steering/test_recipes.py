@@ -13,7 +13,7 @@ from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.records.blocks import cut_block, shards_of
 from oddwatch.consumers.records.envelope import seal
 from oddwatch.steering import imports
-from tests.commands import events_in
+from tests.commands import events_in, oddwatch
 from tests.consumers.deployment import Deployment
 from tests.consumers.plant import by_key, plant, replayed
 from tests.rows import decode
@@ -44,6 +44,24 @@ def run(site, **options):
     worker = site.start(**options).ready()
     site.settle()
     return worker
+
+
+def test_start_from_an_archive_that_the_topic_overlaps(new_site, tmp_path):
+    site, models, archive = new_site(), tmp_path / "models", tmp_path / "archive.jsonl"
+    archive.write_bytes(b"\n".join(value for _, value in RECORDS[:CUT]))
+    old = {event["id"] for event in events_in(oddwatch("replay", archive, "--save", models)[0])}
+    site.send(RECORDS[KEYS * 200 :])
+    assert "Start the workers" in command(site, "import", models, "--shards", 4)
+    worker = run(site)
+    wanted = [e for each in replayed(RECORDS).values() for e in each if e["id"] not in old]
+    assert old and {e["id"] for e in wanted if (e["value"] or 0) > 50} <= {
+        e["id"] for e in site.values("anomalies")
+    }
+    assert not old & {event["id"] for event in site.values("anomalies")}
+    assert learned(site) == ALL
+    worker.reaches(2 * (CUT - KEYS * 200), "readings_skipped_total")
+    assert "Kept the present model of 6 keys" in command(site, "import", models)
+    assert learned(site) == ALL
 
 
 def test_back_up_while_running_and_restore(new_site, tmp_path):
