@@ -1,15 +1,15 @@
 """Generated fleets through the library."""
 
-from datetime import datetime
 from itertools import product
 
 import numpy as np
 
 from benchmarks import tables, workload
 from oddwatch import Episodes
+from oddwatch.operators.events import epoch
 
 FIELDS = {"rpm": 1500, "flow": 40, "current": 12, "vibration": 3}
-HEALTHY, DOWN, AFTER, NEAR = 1500, 864, 300, 20  # readings
+HEALTHY, DOWN, AFTER, NEAR = 1000, 864, 100, 20  # readings
 FAULTS, FAULT_STEPS, DAYS = 10, 30, 60
 
 
@@ -34,11 +34,9 @@ def _count(events: list[dict], cadence: float) -> tuple[int, int, int, int]:
     """The incidents; then notifications, besides ends: at first, meanwhile and at the return."""
     began, ended = (workload.START + step * cadence for step in (HEALTHY, HEALTHY + DOWN))
     edges = [began, began + NEAR * cadence, ended, ended + NEAR * cadence]
-    ours = [e for e in events if _seconds(e["time"]) >= began and _seconds(e["start"]) < edges[-1]]
+    ours = [e for e in events if epoch(e["time"]) >= began and epoch(e["start"]) < edges[-1]]
     sizes = {e["id"]: 0 if "merged_into" in e else e["incident_count"] for e in ours}
-    told = [
-        _seconds(e["start"]) for e in ours if e["status"] != "closed" and e["severity"] != "info"
-    ]
+    told = [epoch(e["start"]) for e in ours if e["status"] != "closed" and e["severity"] != "info"]
     at_first, between, at_last = np.bincount(np.searchsorted(edges[1:], told, "right"), minlength=3)
     return sum(sizes.values()), at_first, between, at_last
 
@@ -71,8 +69,8 @@ def pages(keys: int = 2000) -> None:
     found, false = set(), []
     for event in latest.values():
         span = (
-            _seconds(event["start"]) - FAULT_STEPS * workload.STEP_SECONDS,
-            _seconds(event["time"]),
+            epoch(event["start"]) - FAULT_STEPS * workload.STEP_SECONDS,
+            epoch(event["time"]),
         )
         if hit := {key for key in event["keys"] if span[0] <= faults.get(key, 0) <= span[1]}:
             found |= hit if event["severity"] == "critical" else set()
@@ -96,7 +94,3 @@ def pages(keys: int = 2000) -> None:
         warnings / months / keys,
         decimals=2,
     )
-
-
-def _seconds(text: str) -> float:
-    return datetime.fromisoformat(text).timestamp()

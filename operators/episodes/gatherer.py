@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from oddwatch.operators.episodes import storms
-from oddwatch.operators.episodes.key_episode import KeyEpisode, Told, is_silence
+from oddwatch.operators.episodes.key_episode import KeyEpisode, Told, Trait, is_silence
 from oddwatch.operators.episodes.notes import (
     CRITICAL,
     WARNING,
@@ -170,7 +170,9 @@ class Gatherer:
             heapq.heappush(self._due, (at, kept.id))
 
     def _open(self, note: Opened, now: float) -> bool:
-        takers = (each for each in self._of_key.get(note.key, ()) if each.takes(note))
+        takers = (
+            each for each in self._of_key.get(note.key, ()) if each.takes(note, self._traits(each))
+        )
         episode = max(takers, key=lambda each: (each.time, each.start, each.id), default=None)
         if episode is None:
             name = self._new_id(note.incident.id)
@@ -189,6 +191,10 @@ class Gatherer:
         is_first = note.incident.kind == "limit" and not episode.has_risen
         episode.has_risen |= is_first
         return is_first
+
+    def _traits(self, episode: KeyEpisode) -> set[Trait]:
+        """Of its storm."""
+        return self._storms[episode.storm][0].traits if episode.storm else set()
 
     def _raise(self, note: Rose, now: float) -> bool:
         episodes = self._of_key.get(note.key)

@@ -64,16 +64,17 @@ class KeyEpisode(Struct, array_like=True, tag=0, gc=False, eq=False):
     def traits(self) -> set[Trait]:
         return {(each.state, each.field) for each in self.strongest}
 
-    def takes(self, note: Opened) -> bool:
+    def takes(self, note: Opened, storm_traits: set[Trait]) -> bool:
         incident = note.incident
         if is_silence(incident) and not self.is_silence:
             # An outage that finds an old fault open is news, and may be part of a storm.
             return note.onset <= self.onset + quiet_seconds(self.cadence_seconds)
         if note.time <= self.quiet_until:
             return True
-        same_field = any(each.field == incident.field for each in self.strongest)
         if not all(self.open.values()):
-            return same_field or self.storm is None
+            # In a storm, a fault on a field that has had no part in it would be lost from sight.
+            fields = {field for _, field in self.traits | storm_traits}
+            return self.storm is None or incident.field in (None, *fields)
         # A trend reaches its limit, or the channels of a stopped machine freeze one by one.
         still = [each for each in self.strongest if each.id in self.open]
         return incident.kind in LASTING_KINDS and any(

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right, insort
 from collections import Counter
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from oddwatch.operators.episodes.notes import (
     Rose,
     State,
 )
+from oddwatch.operators.events import epoch
 from oddwatch.operators.matching import Matcher
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Notetaker:
     def of_event(self, event: dict[str, Any]) -> KeyNote | None:
         if event["status"] == "ongoing":
             return None
-        key, time = event["key"], datetime.fromisoformat(event["time"]).timestamp()
+        key, time = event["key"], epoch(event["time"])
         cadence = self._cadence(key)
         if event["status"] == "closed":
             self._watch(key, time + quiet_seconds(cadence))

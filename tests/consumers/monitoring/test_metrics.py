@@ -71,7 +71,7 @@ def test_a_new_fault_and_an_old_severe_one_show_among_hundreds_of_silences(shard
     keys, steps = [f"k{n}" for n in range(600)], 60.0 * np.arange(1000, 1030)
     send(keys * 30, np.repeat(steps, 600), np.random.default_rng(0).normal(size=18_000))
     shard.detector.tick(1e9)
-    send("new", 60.0 * np.arange(1100), [*np.random.default_rng(1).normal(size=1099), 9.0])
+    send("new", 60.0 * np.arange(1100), [*np.random.default_rng(1).normal(size=1099), 30.0])
     assert {"newvaluevalue", "9bvalue"} <= shown(shard, "incident_open", 200).keys()
     assert "newvaluevalue" in shown(shard, "incident_open", 4)
     assert shown(shard, "incidents_not_shown", 200)[""] > 400

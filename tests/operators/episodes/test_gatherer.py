@@ -123,6 +123,12 @@ def test_an_unrelated_fault_during_a_storm_has_its_own_episode():
     ]
 
 
+def test_a_field_that_is_late_for_the_storm_belongs_to_it():
+    storm = [incident(f"pump-{n}", 0, 9000, "flow", "low") for n in range(20)]
+    heat = [incident(f"pump-{n}", 0 if n else 4000, 9000) for n in range(20)]
+    assert len(titles(gather(*storm, *heat))) == 1
+
+
 def test_a_storm_takes_in_a_keys_earlier_blip_but_not_its_earlier_fault():
     storm = [incident(f"pump-{n}", 1000 + n / 10, 9000, "flow", "low") for n in range(50)]
     earlier = incident("pump-40", 500, 600), incident("pump-41", 0, 9000), [Rose("pump-41", 1, 0)]

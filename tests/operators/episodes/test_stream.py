@@ -19,8 +19,8 @@ def told(events):
     return [e for e in events if e["severity"] != "info" and e["status"] != "closed"]
 
 
-def marks(values, **settings):
-    episodes = Episodes(Detector(**settings))
+def marks(values):
+    episodes = Episodes()
     readings = as_readings("k", times(len(values)), values)
     return np.flatnonzero(episodes.take(readings, episodes.detector.process(readings))).tolist()
 
@@ -52,14 +52,36 @@ def test_each_separate_fault_marks_one_row():
     assert not set(range(1001, 1010)) & set(marks(values))
 
 
-def test_a_large_fault_is_critical_and_a_page_is_stricter_than_a_warning():
-    values = noise(3000)
-    values[2000:2005] += 40
-    events = Episodes(Detector(false_alarms_per_month=100, false_pages_per_month=1e6)).update(
-        "k", times(3000), values
-    )
-    closed = [event["severity"] for event in events if event["status"] == "closed"]
-    assert 0 < closed.count("critical") < len(closed)
+@pytest.mark.parametrize(
+    ("per_month", "settings", "severity"),
+    [
+        (2.0, {}, "info"),
+        (0.5, {}, "warning"),  # within the three pages of a month, but a page must be stricter
+        (0.3, {}, "critical"),
+        (0.3, {"false_pages_per_month": 0.1}, "warning"),
+        (0.5, {"overrides": [{"key": "k", "false_alarms_per_month": 0.1}]}, "info"),
+        (2.0, {"overrides": [{"field": "value", "false_alarms_per_month": 3}]}, "warning"),
+    ],
+)
+def test_severity_follows_the_keys_own_budget_and_the_fleets(per_month, settings, severity):
+    values = noise(1000)
+    values[-1] += 40
+    episodes, readings = Episodes(Detector(**settings)), as_readings("k", times(1000), values)
+    results = episodes.detector.process(readings)
+    results.rises = [results.rises[-1]._replace(per_month=per_month)]
+    assert episodes.take(readings, results).sum() == (severity != "info")
+    assert episodes.flush()[-1]["severity"] == severity
+
+
+def test_a_limit_is_critical_and_hides_no_later_fault():
+    values = {"level": noise(2000, seed=1), "flow": noise(2000)}
+    values["flow"][1800] += 60
+    episodes = Episodes(Detector(overrides=[{"field": "level", "high_limit": 40}]))
+    readings = as_readings("k", times(2000), values)
+    marked = episodes.take(readings, episodes.detector.process(readings))
+    first, *later = told(episodes.flush())
+    assert (first["severity"], first["title"]) == ("critical", "k: level is past its limit")
+    assert marked[:5].sum() == marked[1800] == 1 and later[-1]["fields"][0] == "flow"
 
 
 def test_a_fleet_that_goes_silent_is_one_episode_named_after_its_group():
