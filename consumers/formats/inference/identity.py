@@ -226,8 +226,13 @@ class Identity:
         is_counted = _counts_up(one.texts)
         if walk.ties > 0.1 * len(walk) or np.median(walk.gaps) < 0.05:
             return (is_random or is_counted) and self._is_smooth(walk)
-        is_long = np.ptp(self._times) > _HOUR_SECONDS
+        is_long = bool(np.ptp(self._times) > _HOUR_SECONDS)
         return is_random or (len(walk) >= 8 and (is_counted or is_long or walk.steadiness > 0.8))
+
+    def tears(self, keys: list[str], without_it: list[str]) -> bool:
+        """Whether a part of the keys breaks up series that keep time, as a gateway's id may."""
+        whole = self._beats(codes_of(without_it), []) if self.timed and all(without_it) else 0
+        return whole >= max(20, 0.7 * len(keys), 1.3 * self._beats(codes_of(keys), []))
 
     def collide(self, keys: list[str]) -> bool:
         """Whether most rows share both their series and their time with another."""

@@ -32,6 +32,7 @@ WAIT_NAMED_SECONDS = 3.0
 WAIT_GUESSED_SECONDS = 15.0
 WAIT_KEYLESS_SECONDS = 900.0
 _TELLING_ROWS = 20
+_MOST_TRIED = 8
 
 
 class Inferred(NamedTuple):
@@ -105,7 +106,7 @@ class _Inference:
 
     def _leave_out_by_name(self, names: list[str]) -> None:
         sample, rules = self._sample, self._rules
-        radio = lorawan.radio_names([n for n in sample.members if not n.startswith("@")])
+        radio = metadata.radio_names(sample)
         reasons = {}
         for name in names:
             member = sample.members[name]
@@ -159,6 +160,8 @@ class _Inference:
             if len(identity.rows):
                 self._drop_message_ids(identity)
                 spare += self._name(identity) if is_fresh else self._split(identity)
+                if is_fresh:
+                    self._drop_gateways(identity)
         return list(dict.fromkeys(spare))
 
     def _of_new_shape(self) -> Mask:
@@ -215,6 +218,13 @@ class _Inference:
         keys = list(map("".join, zip(keys, *(part.texts for part in parts), strict=True)))
         dropped = [each.name for each in unique if identity.is_of_messages(each, keys)]
         self._mapping = without(self._mapping, dropped, EVER_NEW)
+
+    def _drop_gateways(self, identity: Identity) -> None:
+        local = [name for name in self._new if self._mapping.choices[name].local]
+        for name in local[:_MOST_TRIED]:
+            trial = without(self._mapping, [name], "varies for one sensor")
+            if identity.tears(identity.keys(self._mapping), identity.keys(trial)):
+                self._mapping = trial
 
     def _name(self, identity: Identity) -> list[str]:
         """Chooses the parts of a new shape's key, and returns the names that it did not need."""

@@ -10,6 +10,7 @@ from oddwatch.consumers.formats.inference.separation import Walk
 from oddwatch.consumers.formats.mapping import quality
 from oddwatch.consumers.formats.mapping.choices import Choice, Role
 from oddwatch.consumers.formats.mapping.names import Names, plain
+from oddwatch.consumers.formats.standards import lorawan
 from oddwatch.consumers.formats.table import Floats, Indexes
 
 AN_ID = "an id"
@@ -34,6 +35,15 @@ def is_id_like(name: str) -> bool:
     last = words(name)[-1]
     is_numbered = last in _NUMBERED and len(words(name)) > 1
     return last in _IDS or is_numbered or bool(_GLUED_ID.fullmatch(last))
+
+
+def radio_names(sample: Sample) -> set[str]:
+    """Records of other kinds may share a topic with the uplinks."""
+    is_uplink = np.zeros(len(sample), bool)
+    for name in filter(lorawan.is_mark, sample.members):
+        is_uplink |= sample.under(sample.members[name])
+    own = (name for name, member in sample.members.items() if is_uplink[member.rows].all())
+    return lorawan.radio_names([name for name in own if not name.startswith("@")])
 
 
 def by_name(member: Member) -> str:

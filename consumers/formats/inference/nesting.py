@@ -12,7 +12,6 @@ from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.parsers.lists import starts_with_time
 from oddwatch.consumers.formats.parsers.objects import COMMA_NUMBER
 from oddwatch.consumers.formats.size_limits import MAX_DEPTH
-from oddwatch.consumers.formats.standards import lorawan
 from oddwatch.consumers.formats.table import Cells
 
 _LOOKED_AT = 50
@@ -22,7 +21,7 @@ def worth_opening(sample: Sample, rules: Names, names: Collection[str]) -> list[
     """Beside other readings, a list is opened only if it holds more than codes and counts."""
     if sample.is_grid:
         return []
-    radio, found = lorawan.radio_names(sample.members), []
+    radio, found = metadata.radio_names(sample), []
     for name in names:
         member = sample.members[name]
         if name in rules.mapping.opened or rules.is_ignored(name):

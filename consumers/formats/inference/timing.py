@@ -34,6 +34,7 @@ _PLAUSIBLE = (1.4e9, 2.2e9)  # 2014 to 2039, for a number whose name says nothin
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet
 _DAY_SECONDS = 86400
 _FEW = 5
+_STRAY_SHARE = 0.1
 
 
 class _Found(NamedTuple):
@@ -55,6 +56,8 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
         try:
             found += filter(None, [_as_time(sample, rules, member, clocks)])
         except Ambiguous as doubt:
+            if not sample.is_file and len(member.rows) < _STRAY_SHARE * sample.table.sources[-1]:
+                continue  # a stray record must not hold up its topic
             if rules.usual(member.name).role is Role.TIME:
                 raise
             doubts += [doubt] * (member.distinct > 1 or _is_timely(member.name))

@@ -25,5 +25,10 @@ def radio_names(names: Collection[str]) -> set[str]:
     return {name for name, leaf in leaves.items() if _RADIO.fullmatch(leaf)}
 
 
+def is_mark(name: str) -> bool:
+    leaf = plain(name).rpartition(".")[2]
+    return leaf == "snr" or _MARKS.fullmatch(leaf) is not None
+
+
 def is_device(name: str) -> bool:
     return plain(name).rpartition(".")[2] in ("deveui", "eui")

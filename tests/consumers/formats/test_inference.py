@@ -231,3 +231,9 @@ def test_what_describes_a_sensor_never_divides_it(clock, batch):
         stream = Stream()
         keys = set(stream.keys(described(Random(seed), clock), batch))
         assert keys == {"a", "b"}, stream.decoder.topic(None).rules.mapping.splits
+
+
+def test_a_stray_record_that_is_ambiguous_holds_up_nothing():
+    records = [{"sensor": "a", "ts": t, "v": v} for t, v in one(Random(0))]
+    decoded = decode(messages([*records, {"sensor": "a", "time": "01/02/2026", "v": 1}]))
+    assert len(decoded.readings) == 200 and decoded.rejects[0].code == "bad_time"

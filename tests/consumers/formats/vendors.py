@@ -370,3 +370,16 @@ def numbered_sensors_that_report_on_change(r):
     return [
         {"zeit": t, "kanal": m, "wert": v} for m, t, v in on_change(r, [3, 4, 9], [200, 80, 30])
     ]
+
+
+@shape(3, "temp")
+def the_id_of_whichever_gateway_heard_it(r):
+    return [
+        {"gateway": {"id": r.choice("gh")}, "node": m, "ts": t, "temp": v}
+        for m, t, v in fleet(r, "abc", stagger=50)
+    ]
+
+
+@shape(5, "decoded.payload.temp level")
+def uplinks_among_other_records(r):
+    return helium(r) + [{"sensor": m, "time": t, "level": v} for m, t, v in fleet(r, "xy")]
