@@ -61,6 +61,8 @@ class Parser:
             values = list(map(self._parse_one, payloads))
         elif payloads and payloads[0][:1] in _BINARY and auto is json_values.parse:
             values = [self._binary(each) or json_values.parse_one(each) for each in payloads]
+        elif payloads and payloads[0].startswith(otlp.JSON_START) and auto is json_values.parse:
+            values = [otlp.parse_json(each) or json_values.parse_one(each) for each in payloads]
         else:
             values = auto(payloads)
         kinds = set(map(type, values))

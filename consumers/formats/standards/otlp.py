@@ -1,23 +1,24 @@
 """OpenTelemetry's metrics (OTLP), as JSON or as Protobuf."""
 
 import re
-from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
-from oddwatch.consumers.formats.cells import number
 from oddwatch.consumers.formats.standards.common.context import Context, Object, Rows
 from oddwatch.consumers.formats.standards.common.tagged_points import Tags
 from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("resourceMetrics",)
+JSON_START = b'{"resourceMetrics"'
 FIRST_BYTES = b"\n"
 
 # These describe the software. In a key, they would rename it at each upgrade.
 _DESCRIPTIVE = re.compile(r"telemetry\.|os\.|process\.(?!pid$)|.*\.version$|host\.(arch|ip|mac)$")
-_SPREADS = ("histogram", "exponentialHistogram", "summary")
+_NONE = Raw(b"[]")
+_MALFORMED = Unreadable("malformed", "The record has `resourceMetrics`, but is not OTLP.")
 _KEPT_BYTES = 4096
 _NO_VALUE = 1  # a point's flag
 _NOTICE = Unreadable("notice", "It holds no points with values.")
@@ -29,15 +30,71 @@ class Export(Struct):
     resources: list[tuple[Tags, list[Point]]]
 
 
+class _Point(Struct, rename="camel", gc=False):
+    attributes: Raw = _NONE
+    time_unix_nano: int = 0
+    flags: int = 0
+    as_double: float | None = None
+    as_int: float | None = None
+    count: float = 0
+    sum: float = 0
+
+
+class _Data(Struct, rename="camel", gc=False):
+    data_points: list[_Point] = []
+
+
+class _Metric(Struct, rename="camel", gc=False):
+    name: str
+    gauge: _Data | None = None
+    sum: _Data | None = None
+    histogram: _Data | None = None
+    exponential_histogram: _Data | None = None
+    summary: _Data | None = None
+
+
+class _Scope(Struct, gc=False):
+    metrics: list[_Metric] = []
+
+
+class _Resource(Struct, gc=False):
+    attributes: Raw = _NONE
+
+
+class _ResourceMetrics(Struct, rename="camel", gc=False):
+    resource: _Resource | None = None
+    scope_metrics: list[_Scope] = []
+
+
+class _Request(Struct, rename="camel", gc=False):
+    resource_metrics: list[_ResourceMetrics]
+
+
+# Attributes repeat from message to message, so they stay bytes and are parsed once.
+_decode = msgspec.json.Decoder(_Request, strict=False).decode
+
+
 def read(value: Object, context: Context) -> Rows | Unreadable:
     try:
-        resources = [
-            (_json_tags(each.get("resource", {})), list(_json_points(each)))
-            for each in value["resourceMetrics"]
-        ]
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
-        return Unreadable("malformed", "The record has `resourceMetrics`, but is not OTLP.")
-    return rows(Export(resources), context)
+        export = parse_json(msgspec.json.encode(value))
+    except (TypeError, RecursionError):
+        export = None
+    return rows(export, context) if export else _MALFORMED
+
+
+def parse_json(data: bytes) -> Export | None:
+    try:
+        return Export(
+            [
+                (
+                    _json_tags(each.resource.attributes if each.resource else _NONE),
+                    _json_points(each),
+                )
+                for each in _decode(data).resource_metrics
+            ]
+        )
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+        return None
 
 
 def rows(export: Export, context: Context) -> Rows | Unreadable:
@@ -124,26 +181,37 @@ def _text(value: Any) -> str:
     )
 
 
-def _json_points(resource: Object) -> Iterable[Point]:
-    for metric in (
-        m for scope in resource.get("scopeMetrics", ()) for m in scope.get("metrics", ())
-    ):
-        name = str(metric["name"])
-        kind = next(filter(metric.__contains__, ("gauge", "sum", *_SPREADS)), None)
-        for point in metric[kind].get("dataPoints", ()) if kind else ():
-            if point.get("flags", 0) & _NO_VALUE:
-                continue
-            tags, time = _json_tags(point), int(point.get("timeUnixNano", 0))
-            if kind in _SPREADS:
-                yield tags, time, f"{name}.count", number(point.get("count", 0))
-                yield tags, time, f"{name}.sum", number(point.get("sum", 0))
-            else:
-                yield tags, time, name, number(point.get("asDouble", point.get("asInt")))
+def _json_points(resource: _ResourceMetrics) -> list[Point]:
+    found = []
+    for scope in resource.scope_metrics:
+        for metric in scope.metrics:
+            plain, name = metric.gauge or metric.sum, metric.name
+            data = plain or metric.histogram or metric.exponential_histogram or metric.summary
+            for point in data.data_points if data else ():
+                if point.flags & _NO_VALUE:
+                    continue
+                tags, time = _json_tags(point.attributes), point.time_unix_nano
+                if not plain:
+                    found.append((tags, time, f"{name}.count", point.count))
+                    found.append((tags, time, f"{name}.sum", point.sum))
+                elif (
+                    value := point.as_int if point.as_double is None else point.as_double
+                ) is not None:
+                    found.append((tags, time, name, value))
+    return found
 
 
-def _json_tags(holder: Object) -> Tags:
-    attributes = holder.get("attributes", ())
-    return tuple([(str(each["key"]), _json_text(each.get("value", {}))) for each in attributes])
+def _json_tags(attributes: Raw) -> Tags:
+    if attributes is _NONE:
+        return ()
+    parse = _known_json_tags if len(attributes) < _KEPT_BYTES else _known_json_tags.__wrapped__
+    return parse(bytes(attributes))
+
+
+@lru_cache(1 << 14)
+def _known_json_tags(data: bytes) -> Tags:
+    pairs = msgspec.json.decode(data) or ()
+    return tuple([(str(each["key"]), _json_text(each.get("value", {}))) for each in pairs])
 
 
 def _json_text(value: Object) -> str:
