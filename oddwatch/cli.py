@@ -10,23 +10,23 @@ import typer
 from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.terminal import say
 
-# Each is a function of that name, in a module of that name in oddwatch.commands.
+# Each is a module of oddwatch.commands, with a function of the same name.
 COMMANDS = (
     "demo",
     "run",
     "replay",
     "produce",
-    "tail",
+    "look.tail",
     "notify",
-    "report",
-    "inspect",
-    "forecast",
-    "mute",
-    "unmute",
-    "feedback",
-    "reset",
-    "export",
-    "import_",
+    "look.report",
+    "look.inspect",
+    "look.forecast",
+    "change.mute",
+    "change.unmute",
+    "change.feedback",
+    "change.reset",
+    "change.export",
+    "change.import_",
     "check",
     "init",
     "simulate",
@@ -41,8 +41,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in COMMANDS:
-    app.command(_name.rstrip("_"))(getattr(import_module(f"oddwatch.commands.{_name}"), _name))
+for _module in COMMANDS:
+    _name = _module.rpartition(".")[2]
+    app.command(_name.rstrip("_"))(getattr(import_module(f"oddwatch.commands.{_module}"), _name))
 
 
 def _print_version(wanted: bool) -> None:

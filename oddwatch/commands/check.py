@@ -27,7 +27,7 @@ def check(
     It changes nothing, so it is safe beside running workers.
     """
     flags = dict(locals())
-    from oddwatch.check import check_all
+    from oddwatch.preflight.diagnosis import check_all
     from oddwatch.settings import gather
 
     del flags["files"], flags["show"]

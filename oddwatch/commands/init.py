@@ -22,7 +22,7 @@ def init(
     """Sample the input, and print a settings file that reads it rightly."""
     flags = dict(locals())
     from oddwatch.files.source import find_sources
-    from oddwatch.init import settings_file
+    from oddwatch.preflight.proposal import settings_file
     from oddwatch.settings import load_settings
 
     del flags["files"]

@@ -18,7 +18,7 @@ def produce(
     """
     flags = dict(locals())
     from oddwatch.files.source import find_sources
-    from oddwatch.produce import produce_files
+    from oddwatch.files.upload import produce_files
     from oddwatch.settings import load_settings
 
     del flags["files"]

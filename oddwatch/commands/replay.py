@@ -39,6 +39,6 @@ def replay(
 
     settings = load_settings(config, key=key, time=time, fields=fields, ignore=ignore)
     sources = find_sources(files)
-    from oddwatch.replay import replay_files
+    from oddwatch.files.detection import replay_files
 
     replay_files(sources, settings, scores, report, episodes=episodes, load=load, save=save)

@@ -10,7 +10,7 @@ import msgspec
 
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.demo.plant import HISTORY_STEPS, STEP_SECONDS, Moment, simulate
-from oddwatch.produce import Sender
+from oddwatch.files.upload import Sender
 
 
 def feed(

@@ -22,11 +22,11 @@ from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.table import Ambiguous, Floats, Indexes, Table
 from oddwatch.files import excerpts
-from oddwatch.files.csv_rows import CsvRows
-from oddwatch.files.line_rows import RecordRows, is_json, records_of
-from oddwatch.files.order import Batch, backwards, runs_backwards
-from oddwatch.files.parquet_rows import ParquetRows
+from oddwatch.files.reversal import Batch, backwards, runs_backwards
 from oddwatch.files.source import PARQUET, FileError, Source
+from oddwatch.files.tables.csv_rows import CsvRows
+from oddwatch.files.tables.line_rows import RecordRows, is_json, records_of
+from oddwatch.files.tables.parquet_rows import ParquetRows
 
 __all__ = ["Batch", "FileReader"]
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.explain.forecast import HORIZON
 from oddwatch.operators.settings import DetectionSettings
-from oddwatch.report.history import History, milliseconds
+from oddwatch.report.listing import History, milliseconds
 from oddwatch.report.traces import Points
 from oddwatch.selection import epoch_seconds
 

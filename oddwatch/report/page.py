@@ -21,8 +21,8 @@ from oddwatch.consumers.errors import SettingsError
 from oddwatch.files.source import Source
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.contents import Contents, Key, rounded
-from oddwatch.report.history import MAX_LISTED
-from oddwatch.report.schedule import Schedule
+from oddwatch.report.listing import MAX_LISTED
+from oddwatch.report.muted_spans import Schedule
 from oddwatch.report.traces import Points
 
 MAX_SERIES = 10_000  # drawn, the worst keys' first; every key is listed

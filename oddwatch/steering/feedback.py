@@ -11,7 +11,7 @@ import msgspec
 from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster
-from oddwatch.consumers.kafka.commands import Sender
+from oddwatch.consumers.kafka.dispatch import Sender
 from oddwatch.consumers.records.blocks import shards_of
 from oddwatch.consumers.records.commands import Feedback
 from oddwatch.consumers.settings import WorkerSettings

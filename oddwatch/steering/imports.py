@@ -11,7 +11,7 @@ import msgspec
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients, topics
 from oddwatch.consumers.kafka.cluster import Cluster, through_failover
-from oddwatch.consumers.kafka.commands import Outcome, Sender, explained
+from oddwatch.consumers.kafka.dispatch import Outcome, Sender, explained
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import shards_of
 from oddwatch.consumers.records.commands import Import

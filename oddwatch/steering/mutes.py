@@ -7,7 +7,7 @@ from typing import Any
 from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster
-from oddwatch.consumers.kafka.commands import Outcome, Sender
+from oddwatch.consumers.kafka.dispatch import Outcome, Sender
 from oddwatch.consumers.records.commands import MAX_MUTES, Mute, Unmute
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.terminal import counted, print_columns, print_json, say, wants_json

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from oddwatch import Detector
 from oddwatch.operators.inputs import as_readings
-from oddwatch.report import history, page, record, traces
+from oddwatch.report import from_replay, page, traces
 from tests import plant
 from tests.commands import events_in, oddwatch
 from tests.reports import contents, drawn, visit
@@ -52,7 +52,7 @@ def failure(made):
 
 
 def write(path, key, values, **settings):
-    detector, kept = Detector(**settings), record.Record()
+    detector, kept = Detector(**settings), from_replay.Record()
     readings = as_readings(key, 1e9 + np.arange(len(next(iter(values.values())))), values)
     results = detector.process(readings, scores=True)
     kept.add(detector, readings, results)
@@ -231,10 +231,10 @@ def test_stray_times_huge_values_and_row_order_do_not_spoil_a_chart(tab, tmp_pat
 
 
 def test_past_its_limits_it_keeps_the_worst_and_counts_the_rest(tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "MAX_LISTED", 2)
+    monkeypatch.setattr(listing, "MAX_LISTED", 2)
     monkeypatch.setattr(page, "MAX_SERIES", 1)
     values = [row["temperature"] for row in plant.rows() if row["sensor"] == "pump-0"]
-    detector, kept, peaks = Detector(), record.Record(), {}
+    detector, kept, peaks = Detector(), from_replay.Record(), {}
     for key, spikes in (("calm", {}), ("wild", {400: 90, 700: 900, 1000: 9000})):
         spiked = [spikes.get(step, value) for step, value in enumerate(values)]
         readings = as_readings(key, range(len(values)), spiked)

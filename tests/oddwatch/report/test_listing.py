@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 from oddwatch.operators.events import iso_time
 from oddwatch.operators.settings import DetectionSettings, Mute
-from oddwatch.report.history import History
-from oddwatch.report.schedule import Schedule
+from oddwatch.report.listing import History
+from oddwatch.report.muted_spans import Schedule
 
 
 def spike(history, key, time):

@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 
 from confluent_kafka import KafkaError, KafkaException
 
-from oddwatch import samples
-from oddwatch.checklist import Checklist
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.kafka import causes, clients, rights, topics
@@ -18,6 +16,8 @@ from oddwatch.consumers.route.stored import StoredKeeper
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.files.source import find_sources
 from oddwatch.operators.spelling import suggestion
+from oddwatch.preflight import samples
+from oddwatch.preflight.checklist import Checklist
 from oddwatch.settings import Given, Settings, settle
 from oddwatch.terminal import counted
 

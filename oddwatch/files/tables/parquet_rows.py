@@ -12,8 +12,8 @@ from pyarrow import types
 from oddwatch.consumers.formats.mapping.choices import NAMING, Role
 from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.table import Cells, Column, Table
-from oddwatch.files.columns import as_numpy, as_texts, as_times, check_names, join_clocks
 from oddwatch.files.source import FileError, Source
+from oddwatch.files.tables.columns import as_numpy, as_texts, as_times, check_names, join_clocks
 
 _BATCH_CELLS = 1 << 18
 _INDEX = "__index_level_"  # how pandas stores an index that has no name

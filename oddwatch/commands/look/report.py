@@ -32,8 +32,8 @@ def report(
     wanted = Filter.from_flags(match, since, until)
     worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker
     show_status("Loading the detector. The first start compiles it, which takes a while.")
-    from oddwatch.live_report import gather
     from oddwatch.report import page
+    from oddwatch.report.from_kafka import gather
 
     page.check_target(file, [])
     contents = gather(worker, wanted)

@@ -15,10 +15,17 @@ from oddwatch.consumers.formats.mapping.dates import DATE
 from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.size_limits import MAX_RECORD_BYTES
 from oddwatch.consumers.formats.table import Column, Floats, Indexes, Table, quote
-from oddwatch.files import influx, spellings
-from oddwatch.files.columns import UNNAMED, as_numpy, as_texts, as_times, join_clocks, try_cast
-from oddwatch.files.layout import find_layout
 from oddwatch.files.source import FileError, Source
+from oddwatch.files.tables import influx, notation
+from oddwatch.files.tables.columns import (
+    UNNAMED,
+    as_numpy,
+    as_texts,
+    as_times,
+    join_clocks,
+    try_cast,
+)
+from oddwatch.files.tables.dialect import find_layout
 
 _EXPECTED_WORDS = "|".join(["", "na", "n/a", "null", "none", "-", *TRUTHS, *SWITCHES])
 
@@ -121,7 +128,7 @@ class CsvRows:
         named = join_clocks(named, self._rules)
         numeric = {name: array for name, array in named.items() if self._may_be_numbers(name)}
         if not self._marks:
-            self._marks = spellings.find_decimal_marks(numeric, self._layout.separator)
+            self._marks = notation.find_decimal_marks(numeric, self._layout.separator)
         for name, array in named.items() if len(rows) else ():
             use = self._rules.use(name)
             if use.role is Role.TIME:
@@ -151,7 +158,7 @@ class CsvRows:
         numbers = try_cast(array, pa.float64()) if mark == "." else None
         if numbers is None:
             encoded = array.dictionary_encode()
-            plain = spellings.plain_numbers(encoded.dictionary, mark)
+            plain = notation.plain_numbers(encoded.dictionary, mark)
             numbers = plain.cast(pa.float64()).take(encoded.indices)
         if numbers.null_count < len(numbers):
             self._numeric.add(name)

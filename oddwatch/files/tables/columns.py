@@ -13,8 +13,8 @@ from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ORIGIN_KEY
 from oddwatch.consumers.formats.size_limits import MAX_NAME_CHARACTERS
 from oddwatch.consumers.formats.table import Cells, quote
-from oddwatch.files import spellings
 from oddwatch.files.source import FileError
+from oddwatch.files.tables import notation
 
 UNNAMED = "(unnamed)"  # a data frame's index, which counts only if it holds dates
 
@@ -53,7 +53,7 @@ def as_times(name: str, array: pa.Array, rules: Rules) -> Cells:
     if name not in rules.mapping.choices:
         return as_texts(array)
     if day_format := day_part(pattern) if pattern else rules.use(name).choice.day_format:
-        array = spellings.iso_times(array, day_format)
+        array = notation.iso_times(array, day_format)
     if (day_format or not pattern) and not array.null_count:
         kinds = [pa.float64(), pa.timestamp("us", "UTC")]
         kinds += [pa.timestamp("us")] * (settings.time_zone == "UTC")

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from oddwatch.files.source import find_sources
-from oddwatch.init import settings_file
+from oddwatch.preflight.proposal import settings_file
 from oddwatch.settings import load_settings
 from tests.commands import oddwatch
 from tests.consumers.deployment import Deployment

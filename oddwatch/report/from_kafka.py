@@ -16,7 +16,7 @@ from oddwatch.operators.detector import Detector
 from oddwatch.operators.matching import matches
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.contents import Contents, Key, model_of, take_open_incidents
-from oddwatch.report.history import History
+from oddwatch.report.listing import History
 from oddwatch.selection import Filter, epoch_seconds
 from oddwatch.steering import mutes
 from oddwatch.tail import Event, read_events, read_records

@@ -10,8 +10,8 @@ from itertools import compress, takewhile
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.dates import DATE
 from oddwatch.consumers.formats.mapping.reading_rules import Rules
-from oddwatch.files.columns import check_names
 from oddwatch.files.source import FileError
+from oddwatch.files.tables.columns import check_names
 
 # Commas come last, because they also turn up as decimal marks.
 _SEPARATORS = "\t;|,"

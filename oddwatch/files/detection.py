@@ -6,15 +6,15 @@ from pathlib import Path
 
 from oddwatch.consumers.errors import Failure
 from oddwatch.files import scores
-from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.source import Source
+from oddwatch.files.walk import for_each_file
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.episodes.stream import Episodes
 from oddwatch.operators.episodes.wording import Episode
 from oddwatch.operators.events import Event
 from oddwatch.report import page
-from oddwatch.report.record import Record
+from oddwatch.report.from_replay import Record
 from oddwatch.settings import Settings
 from oddwatch.steering import models_file
 from oddwatch.steering.replays import Shelf

@@ -9,7 +9,6 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from oddwatch.checklist import Checklist, Verdict
 from oddwatch.consumers.formats import Decoded, Decoder, Unavailable, Undecided
 from oddwatch.consumers.formats.inference import account
 from oddwatch.consumers.formats.inference.sampled_rows import Sample
@@ -19,6 +18,7 @@ from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.files.reader import FileReader
 from oddwatch.files.source import FileError, Source
 from oddwatch.operators.readings import Readings
+from oddwatch.preflight.checklist import Checklist, Verdict
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted
 

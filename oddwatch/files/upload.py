@@ -12,10 +12,10 @@ from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.settings import WorkerSettings
-from oddwatch.files.progress import for_each_file
 from oddwatch.files.reader import Batch, FileReader
 from oddwatch.files.records import encode_records
 from oddwatch.files.source import FileError, Source
+from oddwatch.files.walk import for_each_file
 from oddwatch.settings import Settings
 from oddwatch.terminal import counted
 

@@ -10,7 +10,7 @@ from oddwatch.operators.readings import Readings
 from oddwatch.operators.results import Results
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.report.contents import Contents, Key, model_of, take_open_incidents
-from oddwatch.report.history import History, Incident
+from oddwatch.report.listing import History, Incident
 from oddwatch.report.traces import Points, Traces
 
 

@@ -1,0 +1,1 @@
+"""The commands that steer a deployment or carry its models."""

@@ -1,0 +1,1 @@
+"""`oddwatch check` and `oddwatch init`: what a worker would make of a set-up."""
