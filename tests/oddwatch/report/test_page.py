@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from oddwatch import Detector
 from oddwatch.operators.inputs import as_readings
-from oddwatch.report import from_replay, page, traces
+from oddwatch.report import from_replay, listing, page, traces
 from tests import plant
 from tests.commands import events_in, oddwatch
 from tests.reports import contents, drawn, visit
