@@ -135,3 +135,13 @@ def test_what_debezium_wrote(topic, first, skips):
     result = decode([Message(key=k, value=None if v == b"null" else v) for k, v in own])
     assert rows_of(result.readings)[0] == first and set(result.readings.keys) == {first[0]}
     assert (len(result.skips), result.rejects) == (skips, [])
+
+
+@pytest.mark.skipif(not CASES.exists(), reason="needs the cases beside ODDWATCH_DATA")
+@pytest.mark.parametrize("name", ["sparkplug.pb", "sparkplug.json"])
+def test_what_eclipse_tahu_wrote(name):
+    result = decode([Message(key=b"edge", value=(CASES / name).read_bytes())])
+    assert rows_of(result.readings) == [
+        ("edge", T, [("temp", 21.5)]),
+        ("edge", 1798906251.806, [("rpm", 900)]),
+    ]
