@@ -160,6 +160,18 @@ class Detector:
         self._next_silence[0] = (index["arrival"] + index["limit"]).min(initial=np.inf)
         return opened
 
+    def postpone(self, arrival: float, later: float) -> NDArray[np.int64]:
+        """Keys that last came at `arrival` really came `later`. Returns their slots."""
+        table = self._table
+        came = np.flatnonzero(table.keys.index["arrival"][: len(table.keys.names)] == arrival)
+        slots = [slot for slot in came.tolist() if table.keys.names[slot] is not None]
+        series = np.array([at for slot in slots for at in table.series_of[slot]], np.int64)
+        series = series[table.series.index["arrival"][series] == arrival]
+        table.keys.records["silence"]["arrival"][slots] = table.keys.index["arrival"][slots] = later
+        table.series.records["absence"]["arrival"][series] = later
+        table.series.index["arrival"][series] = later
+        return np.array(slots, np.int64)
+
     def idle_keys(self, before_clock: float) -> list[str]:
         """The keys whose last arrival was earlier than this."""
         names = self._table.keys.names

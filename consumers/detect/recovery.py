@@ -9,10 +9,11 @@ import msgspec
 
 from oddwatch.consumers.detect.quarantine import Quarantine
 from oddwatch.consumers.detect.shard import Shard
+from oddwatch.consumers.detect.upgrade import Reported
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.clock import Clock
-from oddwatch.consumers.records.envelope import Damaged
+from oddwatch.consumers.records.envelope import Damaged, version_of
 from oddwatch.consumers.records.layout import Layout, check_shards
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
@@ -59,6 +60,9 @@ class Recovery:
             ) from None
         _check(floor, position, extent[1], worker, layout)
         self.start, self.end = max(floor.offset, extent[0]), max(position, extent[0])
+        stored = saved.get(snapshots.FLOOR)
+        is_older = stored is not None and version_of(stored) < snapshots.FLOOR_VERSION
+        self.rescores = is_older and self.start < self.end
         self._lost_records = self.start - floor.offset
         self._shard.steering.restore(saved, self.start)
         self._heard: set[str] = set()
@@ -80,8 +84,8 @@ class Recovery:
             self._shard.read(run, run[-1][0] + 1, now, self._heard)
         self._shard.outbox.clear()
 
-    def finish(self, now: float) -> Shard:
-        """The shard, with what recovery itself has to say in its outbox."""
+    def finish(self, now: float, reported: Reported | None = None) -> Shard:
+        """The shard, with recovery's own news in its outbox. Give `reported` if it `rescores`."""
         shard = self._shard
         shard.quarantine.begin(shard.position, self.end)
         self._catch_up(self.end, now)
@@ -101,6 +105,9 @@ class Recovery:
                 self._lost_records,
             )
             shard.outbox.counts["offsets_skipped", "detect"] += self._lost_records
+        if reported is not None:
+            replayed = map(shard.detector.key_at, shard.schedule.unsaved())
+            reported.reconcile(shard, list(replayed), now)
         if self._settings != self._last_settings:
             shard.configure(self._settings, now)
         return shard
@@ -143,6 +150,8 @@ class Recovery:
                     self._give_up(saved.key, len(saved.sizes), error)
                     return
             shard.schedule.loaded(shard.detector.slot(saved.key), saved.sizes)
+            if saved.snapshot.is_full:
+                shard.full_keys.add(saved.key)
         self._heard.add(saved.key)
 
     def _give_up(self, key: str, parts: int, error: Exception) -> None:

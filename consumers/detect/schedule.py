@@ -91,6 +91,9 @@ class Schedule:
                 del self._marks[first]
         return None if self._floor == SAVED else (self._floor, self._marks[self._floor][0])
 
+    def unsaved(self) -> list[int]:
+        return np.flatnonzero(self._entries["unsaved"] != SAVED).tolist()
+
     def longest_unsaved(self) -> list[int]:
         """The keys that hold the floor down."""
         floor = self.floor()

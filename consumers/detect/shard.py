@@ -1,7 +1,6 @@
 """One shard: records of the routed topic in; events, summaries and snapshots out."""
 
 import math
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -9,7 +8,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 import msgspec
 import numpy as np
 
-from oddwatch.consumers.detect.capacity import WaitingList
+from oddwatch.consumers.detect.capacity import FullKeys, WaitingList
 from oddwatch.consumers.detect.quarantine import Quarantine
 from oddwatch.consumers.detect.rows import Arrival, Rows
 from oddwatch.consumers.detect.schedule import (
@@ -73,6 +72,8 @@ class Shard:
         # Where Kafka deletes the log by age, nothing may stay unsaved for nearly that long.
         self._longest_unsaved_seconds = layout.kept_seconds / 4
         self._waiting_list = WaitingList(self.detector)
+        self.full_keys = FullKeys(self.detector)
+        self._unreplayable: set[str] = set()  # keys to save before the next commit
         self._changes: list[tuple[int, bytes]] = []
         self._floor_is_written = False
 
@@ -103,7 +104,13 @@ class Shard:
                 self.steering.end_mutes(entry, offset, now)
             if isinstance(entry, Block):
                 run.append((offset, self.clock, entry))
-            elif isinstance(entry, Tick) and replayed_keys is not None:
+                continue
+            if isinstance(entry, Tick) and (arrival := self.clock.arrival(entry)) is not None:
+                self._process(run, now, replayed_keys, neighbours)
+                run = []
+                slots = self.detector.postpone(self.clock.seconds, arrival)
+                self.schedule.touch(slots, offset, self.clock, now)
+            if isinstance(entry, Tick) and replayed_keys is not None:
                 # The next row or tick makes up for this one, so a slow fleet replays in long runs.
                 self._advance(entry)
             else:
@@ -119,6 +126,8 @@ class Shard:
         self.steering.write_receipts()
         self.position = end
         if replayed_keys is None:
+            while self._unreplayable:
+                self.save_now(self._unreplayable.pop(), now)
             self.tell_gather([])
 
     def has_room_for(self, settings: bytes) -> bool:
@@ -223,7 +232,7 @@ class Shard:
         )
         if floor != self.floor or not self._floor_is_written:
             self.floor, self._floor_is_written = floor, True
-            self.write_state(snapshots.FLOOR, seal(floor))
+            self.write_state(snapshots.FLOOR, seal(floor, snapshots.FLOOR_VERSION))
 
     def erase(self, key: str, parts: Iterable[int]) -> None:
         for part in parts:
@@ -247,7 +256,6 @@ class Shard:
             skipped = len(readings.values) - len(rows.readings.values)
             self.outbox.counts["readings_skipped",] += skipped
         if replayed_keys is not None:
-            self.detector.max_series = sys.maxsize
             if not (heard := rows.among(replayed_keys)).all():
                 rows = rows.take(np.flatnonzero(heard))
         else:
@@ -267,9 +275,13 @@ class Shard:
     def _score(
         self, rows: Rows, first: Arrival, now: float, is_replay: bool, neighbours: Sequence["Shard"]
     ) -> None:
-        results = self._detect(rows, first, now)
         if is_replay:
+            for cap, some in self.full_keys.divide(rows):
+                self.detector.max_series = cap
+                self._detect(some, first, now)
             return
+        results = self._detect(rows, first, now)
+        self._unreplayable |= self.full_keys.changed(rows.readings.keys, results)
         self._emit_results(results, rows.readings.times)
         self.outbox.counts["readings",] += len(rows.readings.values)
         self.outbox.counts["late_readings",] += results.late
@@ -278,9 +290,11 @@ class Shard:
             if self._displace(lacking, neighbours):
                 results = self._detect(rows.take(again), first, now)
                 self._emit_results(results, rows.readings.times[again])
-                for row in again[results.slots >= 0].tolist():
+                keys = rows.take(again).readings.keys
+                self._unreplayable |= self.full_keys.changed(keys, results)
+                for row in np.delete(again, [row for row, _ in results.refused]).tolist():
                     del refused[row]
-            self.outbox.counts["readings",] -= int(np.diff(rows.readings.starts)[[*refused]].sum())
+            self.outbox.counts["readings",] -= self.full_keys.unscored(rows.readings, refused)
             self._refuse(rows, refused, "no_room")
 
     def _displace(self, series: int, neighbours: Sequence["Shard"]) -> int:
@@ -323,6 +337,12 @@ class Shard:
         if seconds // every != before // every:
             for key in self.detector.idle_keys(seconds - lifetime):
                 self.forget(key, "expired")
+            closed, gone = self.detector.expire_fields(seconds - lifetime)
+            self._emit_without_evidence(closed)
+            self.outbox.records += [Output("densities", _json(each), None) for each in gone]
+            for key in {key for key, _ in gone}:
+                self.full_keys.discard(key)
+                self._unreplayable.add(key)
 
     def forget(self, key: str, cause: str) -> None:
         if key not in self.detector:
@@ -332,6 +352,8 @@ class Shard:
             self.outbox.records.append(Output("densities", _json((key, field)), None))
         self.erase(key, range(self.schedule.stored(slot, [])))
         self.schedule.drop(slot)
+        self.full_keys.discard(key)
+        self._unreplayable.discard(key)
         self.steering.imports.forget(key)
         with self.quarantine.blaming(key):
             self.emit(self.detector.end_incidents(key, "reset" if cause == "reset" else "expired"))
@@ -350,7 +372,7 @@ class Shard:
     def _save(self, slot: int) -> None:
         with self.quarantine.blaming(key := self.detector.key_at(slot)):
             state = self.detector.dump(key)
-        self._store(slot, Snapshot.of(self.position, state))
+        self._store(slot, Snapshot.of(self.position, state, key in self.full_keys))
         self.schedule.saved(slot)
         self.outbox.counts["snapshots",] += 1
 
@@ -374,18 +396,21 @@ class Shard:
         self.outbox.records.append(Output("gather-log", None, seal(note), 0))
 
     def _emit_results(self, results: Results, times: np.ndarray) -> None:
-        self._write_events(results.events)
+        self.write_events(results.events)
         self.outbox.records += map(evidence.record, results.evidence)
         self.tell_gather(note for note, _ in self._notetaker.of_rows(results, times))
 
     def emit(self, events: list[dict]) -> None:
-        self._write_events(events)
         for event in events:
             self.outbox.records += evidence.records_of(event, self.detector)
+        self._emit_without_evidence(events)
+
+    def _emit_without_evidence(self, events: list[dict]) -> None:
+        self.write_events(events)
         for note in filter(None, map(self._notetaker.of_event, events)):
             self._note(note)
 
-    def _write_events(self, events: list[dict]) -> None:
+    def write_events(self, events: list[dict]) -> None:
         for event in events:
             self.outbox.records.append(Output("anomalies", event["key"].encode(), _json(event)))
             if event["status"] == "open":

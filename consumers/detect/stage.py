@@ -16,9 +16,10 @@ from oddwatch.consumers.detect import agreement
 from oddwatch.consumers.detect.quarantine import Quarantine
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.detect.shard import Shard
+from oddwatch.consumers.detect.upgrade import Reported
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import topics
-from oddwatch.consumers.kafka.cluster import Cancelled
+from oddwatch.consumers.kafka.cluster import Cancelled, is_denied
 from oddwatch.consumers.kafka.loop import Context, Stage
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.records.message import stamp_ms
@@ -56,6 +57,7 @@ class DetectStage(Stage[Shard]):
         self._moved: set[Partition] = set()  # these have no results, so reading again is harmless
         self._saving: set[Partition] = set()  # these may have snapshots due
         self._quarantines: dict[Partition, Quarantine] = {}
+        self._reported = Reported()
         self._can_show = True
         self._read_at = 0.0
         self._last_stamps_ms: dict[Partition, int] = {}
@@ -277,7 +279,28 @@ class DetectStage(Stage[Shard]):
             recovery.replay(records, time.monotonic())
             done = (records[-1][0] - recovery.start) / (recovery.end - recovery.start)
             self.restored[partition] = done
-        return recovery.finish(time.monotonic())
+        if not recovery.rescores:
+            return recovery.finish(time.monotonic())
+        with self._reported.lock:
+            self._read_reported(cancelled)
+            return recovery.finish(time.monotonic(), self._reported)
+
+    def _read_reported(self, cancelled: threading.Event) -> None:
+        cluster, name = self.context.cluster, self.worker.topic("anomalies")
+        found, positions = cluster.describe([name]).get(name), self._reported.positions
+        extents = cluster.extents([(name, n) for n in range(found.partitions if found else 0)])
+        try:
+            for at, (start, end) in extents.items():
+                for batch in cluster.read(at, max(start, positions.get(at[1], 0)), end, cancelled):
+                    self._reported.take(message.value() or b"" for message in batch)
+                positions[at[1]] = end
+        except KafkaException as error:
+            if not is_denied(error.args[0]):
+                raise
+            raise Failure(
+                f"For this upgrade, the ACLs must allow Read on the topic {name}, "
+                "so that the incidents that were open can be closed."
+            ) from None
 
     def _was_read(self, partition: Partition) -> bool:
         """By the signs outside the state topic. Kafka deletes offsets with their topic."""

@@ -1,4 +1,4 @@
-"""The envelope of the internal topics' records, which all share one format version."""
+"""The envelope of the internal topics' records."""
 
 import msgspec
 
@@ -10,13 +10,20 @@ from oddwatch.operators.engine.envelope import Damaged as Damaged
 VERSION = 1
 
 
-def seal(content: object) -> bytes:
-    return envelope.seal(content, VERSION)
+def seal(content: object, version: int = VERSION) -> bytes:
+    return envelope.seal(content, version)
 
 
-def unseal(sealed: bytes, decoder: msgspec.msgpack.Decoder[Content]) -> Content:
+def version_of(sealed: bytes) -> int:
+    """Of a record that has been found sound."""
+    return sealed[4]
+
+
+def unseal(
+    sealed: bytes, decoder: msgspec.msgpack.Decoder[Content], newest: int = VERSION
+) -> Content:
     try:
-        return envelope.unseal(sealed, {VERSION: decoder})
+        return envelope.unseal(sealed, dict.fromkeys(range(VERSION, newest + 1), decoder))
     except envelope.UnknownVersion as error:
         # The record is sound, so passing over it would lose good data.
         raise Failure(f"A record in the internal topics cannot be read: {error}") from None

@@ -25,6 +25,9 @@ IMPORT_PART = b"i"  # then two bytes that number the part, then the stream key
 OVERLAP = b"o"  # then the stream key
 _SNAPSHOT = b"k"  # then two bytes that number the part, then the stream key
 _MAX_KEY_BYTES = 8192
+# Raised when scoring changes. A release then knows whether its replay gives what was reported,
+# and an earlier one stops, where it would have taken the new snapshots for damaged ones.
+FLOOR_VERSION = 2
 
 
 class Snapshot(msgspec.Struct, array_like=True):
@@ -32,10 +35,11 @@ class Snapshot(msgspec.Struct, array_like=True):
 
     offset: int
     model: bytes = b""
+    is_full: bool = False  # it gains no field from here on
 
     @classmethod
-    def of(cls, offset: int, state: bytes) -> "Snapshot":
-        return cls(offset, zstandard.compress(state, 1))
+    def of(cls, offset: int, state: bytes, is_full: bool = False) -> "Snapshot":
+        return cls(offset, zstandard.compress(state, 1), is_full)
 
     def state(self) -> bytes:
         return zstandard.decompress(self.model)
@@ -105,7 +109,8 @@ def read_checkpoint(saved: Mapping[bytes, bytes]) -> tuple[Floor, int] | None:
         return None
     if FLOOR not in saved or POSITION not in saved:
         raise Damaged("half of it is missing")
-    return unseal(saved[FLOOR], _FLOORS), unseal(saved[POSITION], _POSITIONS)
+    floor = unseal(saved[FLOOR], _FLOORS, newest=FLOOR_VERSION)
+    return floor, unseal(saved[POSITION], _POSITIONS)
 
 
 def bookmark_record(bookmarks: Mapping[Partition, Bookmark]) -> Output:

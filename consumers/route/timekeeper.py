@@ -8,6 +8,10 @@ from oddwatch.consumers.records.clock import TICK_SECONDS
 from oddwatch.consumers.records.outputs import Partition
 
 MOST_GOALS = 64
+# When all input has been quiet for a while, any silence still to come is at least that long. So
+# ticks can be this many times shorter than the quiet, and delay a report by no larger a share.
+QUIET_TICKS = 10
+LONGEST_TICK_SECONDS = 30.0
 
 
 class Probe(NamedTuple):
@@ -27,7 +31,7 @@ class Timekeeper:
 
     def __init__(self) -> None:
         self._number = -1
-        self._now = self._ticked = self._routed_to = 0.0
+        self._now = self._ticked = self._routed_to = self._heard_at = 0.0
         self._goals: list[tuple[float, Mapping[Partition, int]]] = []  # a time, and the ends then
         self._ends: Mapping[Partition, int] = {}
 
@@ -37,6 +41,8 @@ class Timekeeper:
         self._number = probe.number
         if probe.ends == self._ends:
             self._goals[-1:] = []
+        else:
+            self._heard_at = self._now
         self._ends = probe.ends
         self._goals.append((self._now, probe.ends))
         if len(self._goals) > MOST_GOALS:
@@ -49,7 +55,9 @@ class Timekeeper:
                 self._routed_to = time
                 del self._goals[: place + 1]
                 break
-        if self._routed_to == self._ticked:
+        seconds, lag = self._routed_to - self._ticked, self._now - self._routed_to
+        usual = min((self._now - self._heard_at) / QUIET_TICKS, LONGEST_TICK_SECONDS)
+        if seconds < max(usual, TICK_SECONDS):
             return None
         self._ticked = self._routed_to
-        return Tick(time=epoch_seconds, seconds=TICK_SECONDS)
+        return Tick(time=epoch_seconds - lag, seconds=seconds, lag=lag)

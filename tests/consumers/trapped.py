@@ -116,11 +116,11 @@ def _install():
             _drowsy.add(stage.name)
         revoked(stage, member, partitions)
 
-    def held_finish(recovery, now):
+    def held_finish(recovery, *arguments):
         if hold := _take("restore"):
             while Path(hold).exists():
                 time.sleep(0.05)
-        return finish(recovery, now)
+        return finish(recovery, *arguments)
 
     def trapped_producer(worker, properties):
         producer, identity = make_producer(worker, properties), properties.get("transactional.id")
