@@ -1,6 +1,7 @@
-"""Rewrites the tables of docs/settings.md from the code: `python -m tests.settings_page`."""
+"""Rewrites the lists of docs/settings.md from the code: `python -m tests.settings_page`."""
 
 import json
+import textwrap
 from pathlib import Path
 
 import msgspec
@@ -13,15 +14,6 @@ from oddwatch.settings import GROUPS
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 MARK = "<!-- The rest is written by `python -m tests.settings_page`. -->\n"
 
-_NOUNS = {
-    inspect.StrType: "text",
-    inspect.IntType: "whole number",
-    inspect.FloatType: "number",
-    inspect.BoolType: "true or false",
-    inspect.DictType: "table",
-    inspect.StructType: "table",
-    inspect.AnyType: "see meaning",
-}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
@@ -29,12 +21,10 @@ def render():
     parts = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK]
     for group in GROUPS:
         fields = inspect.type_info(group).fields
-        parts.append(f"## {group.__name__.removesuffix('Settings')}\n\n{_table(fields)}")
+        parts.append(f"## {group.__name__.removesuffix('Settings')}\n\n{_list(fields)}")
         parts += filter(None, (_inner_table(field, fields) for field in fields))
-    reserved = _rows(
-        ("Property", "Why"), [(f"`{n}`", why) for n, why in RESERVED_PROPERTIES.items()]
-    )
-    parts.append(f"## Kafka properties that are refused\n\n{reserved}")
+    why = "These would break a guarantee, and the error says how"
+    parts.append(f"## Kafka properties that are refused\n\n{_sentence(why, RESERVED_PROPERTIES)}")
     return "\n".join(parts)
 
 
@@ -47,21 +37,30 @@ def _inner_table(field, outer):
         kind, heading = bare(kind.value_type), f"[{field.name}.NAME]"
     if not isinstance(kind, inspect.StructType):
         return None
-    return f"### `{heading}`\n\n{_table(kind.fields, {each.name for each in outer})}"
+    names = {each.name for each in outer}
+    repeated = [
+        each.name
+        for each in kind.fields
+        if each.name in names and (_description(each.type) or "As the").startswith("As the")
+    ]
+    own = _list([each for each in kind.fields if each.name not in repeated])
+    return f"### `{heading}`\n\n{own}" + (
+        f"\n{_sentence('Also, as above', repeated)}" * bool(repeated)
+    )
 
 
-def _table(fields, inherited=()):
-    rows = []
+def _list(fields):
+    lines = []
     for field in fields:
-        meaning = _description(field.type) or (field.name in inherited and "As above.")
-        assert meaning, f"The setting {field.name} needs a description."
-        rows.append((f"`{field.name}`", _values(field.type), _default(field), meaning))
-    return _rows(("Setting", "Values", "Default", "Meaning"), rows)
+        meaning = _description(field.type)
+        assert meaning, f"{field.name} needs a description."
+        values = _values(field.type)
+        lines.append(f"- `{field.name}{_default(field)}`{values and f' ({values})'}: {meaning}\n")
+    return "".join(lines)
 
 
-def _rows(header, rows):
-    cells = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |\n" for row in cells)
+def _sentence(opening, names):
+    return textwrap.fill(f"{opening}: {', '.join(f'`{name}`' for name in names)}.", 100) + "\n"
 
 
 def _description(kind):
@@ -69,27 +68,26 @@ def _description(kind):
 
 
 def _values(kind):
+    """Only what the default and the meaning do not show."""
     if isinstance(kind, inspect.Metadata):
         return _values(kind.type)
     if isinstance(kind, inspect.UnionType):
-        return " or ".join(_values(t) for t in kind.types if not isinstance(t, inspect.NoneType))
+        return " or ".join(filter(None, map(_values, kind.types)))
     if isinstance(kind, inspect.LiteralType):
-        return ", ".join(f"`{value}`" for value in kind.values)
+        return "/".join(f"`{value}`" for value in kind.values)
     if isinstance(kind, LISTS):
-        return f"list: {_values(kind.item_type)}"
-    bounds = [
-        f"{sign} {limit:,.10g}"
-        for name, sign in _BOUNDS.items()
-        if (limit := getattr(kind, name, None)) is not None
-    ]
-    return f"{_NOUNS[type(kind)]} {', '.join(bounds)}".strip()
+        return ": ".join(filter(None, ["list", _values(kind.item_type)]))
+    if isinstance(kind, inspect.BoolType):
+        return "`true`/`false`"
+    limits = [(sign, getattr(kind, name, None)) for name, sign in _BOUNDS.items()]
+    return ", ".join(f"{sign}{limit:,.10g}" for sign, limit in limits if limit is not None)
 
 
 def _default(field):
     if field.required:
-        return "required"
+        return ""
     value = field.default_factory() if field.default is msgspec.NODEFAULT else field.default
-    return "" if value in (None, (), {}) else f"`{json.dumps(msgspec.to_builtins(value))}`"
+    return "" if value in (None, (), {}, "") else f" = {json.dumps(msgspec.to_builtins(value))}"
 
 
 if __name__ == "__main__":

@@ -68,11 +68,15 @@ class Deployment:
             "before it can be read. Try again, nearer to the brokers or for fewer keys."
         )
 
-    def bookmarks(self) -> dict[Partition, Bookmark]:
-        """How far the input has been routed."""
+    def routing(self) -> tuple[dict[Partition, Bookmark], list[tuple[bytes, bytes]]]:
+        """How far the input has been routed, and the state records of how it is read."""
+        kinds = snapshots.BOOKMARKS, snapshots.DECISION, snapshots.BIRTHS
         with self._explained():
             state = self._cluster.read_state(snapshots.BOOKMARK_PARTITION, self._stop)
-            return snapshots.read_bookmarks(state)
+            saved = snapshots.compacted(each for each in state if each[0].startswith(kinds)).items()
+            return snapshots.read_bookmarks(saved), [
+                each for each in saved if each[0].startswith(kinds[1:])
+            ]
 
     def _fill(
         self, copy: ShardCopy, number: int, wanted: Callable[[str], bool], with_backlog: bool

@@ -23,7 +23,7 @@ def export_models(worker: WorkerSettings, path: Path) -> None:
     """The bookmarks are read first, so all input before them is in a model or in its backlog."""
     models_file.check_target(path)
     deployment = Deployment(worker, threading.Event())
-    bookmarks, series = deployment.bookmarks(), 0
+    (bookmarks, _), series = deployment.routing(), 0
     with models_file.writing(path, models_file.Header("deployment")) as file:
         for number in range(deployment.shards):
             show_status(f"Reading shard {number + 1} of {deployment.shards}.")
@@ -46,7 +46,8 @@ def export_models(worker: WorkerSettings, path: Path) -> None:
                     "Run a worker until it has caught up, and export again."
                 )
         file.footer.bookmarks = list(bookmarks.items())
-        file.footer.is_exact = deployment.bookmarks() == bookmarks
+        later, file.footer.decisions = deployment.routing()
+        file.footer.is_exact = later == bookmarks
     say(f"Wrote {counted(file.keys, 'key')} ({series:,} series) to {path}.")
     if not file.footer.is_exact:
         say("Readings came in meanwhile. That suits a backup; for a move, stop the workers first.")

@@ -33,7 +33,7 @@ def import_models(worker: WorkerSettings, path: Path, *, overwrite: bool) -> Non
         with explained(worker, "import", "what a worker needs", "No model has changed."):
             is_new = worker.topic("routed") not in cluster.describe(worker.own_topics)
             layout = through_failover(partial(_layout, cluster), never := threading.Event())
-            bookmarks, is_exact = through_failover(
+            routing, is_exact = through_failover(
                 partial(_place, cluster, file.footer, layout), never
             )
         sender = Sender(cluster, "import")
@@ -42,9 +42,9 @@ def import_models(worker: WorkerSettings, path: Path, *, overwrite: bool) -> Non
             sender.send_whole((shard, mute) for shard in range(layout.shards) for mute in mutes)
         is_announced = file.header.source == "deployment"
         blank = Import(sender.id, "", 0, 0, b"", overwrite, is_announced, not is_exact)
-        sender.send_each(bookmarks, layout.message_bytes)
+        sender.send_each(routing, layout.message_bytes)
         sender.send_each(_records(file, blank, layout, keys), layout.message_bytes)
-    if bookmarks:
+    if routing and (routing[-1].key or b"").startswith(snapshots.BOOKMARKS):
         say("The workers will read the input from where the exported deployment had come to.")
     if is_new:
         say(f"Stored {counted(keys, 'key')} in {layout.shards} shards. Start the workers now.")
@@ -74,7 +74,7 @@ def _layout(cluster: Cluster) -> Layout:
 
 
 def _place(cluster: Cluster, footer: Footer, layout: Layout) -> tuple[list[Output], bool]:
-    """What starts a new deployment at the file's place in the input, and if that is exact."""
+    """What makes a new deployment read on as the exported one would, and if that is exact."""
     names = {topic for (topic, _), _ in footer.bookmarks}
     if cluster.worker.input != WorkerSettings().input:  # or else only the workers may be told it
         names &= set(cluster.input_names())
@@ -84,12 +84,15 @@ def _place(cluster: Cluster, footer: Footer, layout: Layout) -> tuple[list[Outpu
         for partition, mark in footer.bookmarks
         if partition[0] in inputs and inputs[partition[0]].id == mark.topic_id
     }
-    if not usable:
+    if not usable and not footer.decisions:
         return [], False
-    state = cluster.read_state(snapshots.BOOKMARK_PARTITION, threading.Event())
-    present = snapshots.read_bookmarks(state)
-    is_exact = footer.is_exact and len(usable) == len(footer.bookmarks) and present in ({}, usable)
-    return [] if present else [snapshots.bookmark_record(usable)], is_exact
+    partition = snapshots.BOOKMARK_PARTITION
+    present = snapshots.read_bookmarks(cluster.read_state(partition, threading.Event()))
+    is_exact = footer.is_exact and 0 < len(usable) == len(footer.bookmarks)
+    if present:
+        return [], is_exact and present == usable
+    decisions = [Output("state", name, value, partition) for name, value in footer.decisions]
+    return decisions + [snapshots.bookmark_record(usable)] * bool(usable), is_exact
 
 
 def _records(file: Reader, blank: Import, layout: Layout, keys: int) -> Iterator[Output]:

@@ -37,6 +37,8 @@ class Footer(msgspec.Struct, array_like=True, tag="footer"):
     mutes: list[Mute] = []
     bookmarks: list[tuple[Partition, Bookmark]] = []  # the models hold all input before these
     is_exact: bool = False  # and none after
+    # State records of how the input is read. Inferred anew, keys might not be those of the models.
+    decisions: list[tuple[bytes, bytes]] = []
     checksum: int = 0
 
 

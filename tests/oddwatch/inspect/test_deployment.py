@@ -31,6 +31,7 @@ from tests.commands import COMMAND, ROOT, events_in, oddwatch
 
 SUBSCRIBER = ROOT / "examples/subscribe.py"
 ROWS = list(plant.rows())
+NO_MUTES = {"mutes": []}
 # Not the defaults, which is what `inspect` itself runs with.
 CONFIG = 'shards = 2\nfalse_alarms_per_month = 0.01\nsilent_after = "1d"\n'
 
@@ -101,7 +102,7 @@ def test_it_shows_the_snapshot_and_the_log_after_it(site, replayed, key):
     snapshot, stale = snapshots.read_snapshot(snapshots.take_parts(saved, key)), Detector()
     stale.load(snapshot.state())
     assert stale.inspect(key)["series"][0]["readings"] < plant.STEPS
-    assert events_in(oddwatch("inspect", key, *site.place)[0]) == [replayed.inspect(key)]
+    assert events_in(oddwatch("inspect", key, *site.place)[0]) == [replayed.inspect(key) | NO_MUTES]
 
 
 def test_it_lists_keys_with_incidents_first(site):
@@ -193,5 +194,5 @@ def test_it_changes_nothing_and_needs_no_worker(site, replayed):
     for partition, extent in everything()[0].items():
         list(cluster.read(partition, *extent, threading.Event()))  # waits for the last markers
     before = everything()
-    assert events_in(oddwatch("inspect", "new", *site.place)[0]) == [replayed.inspect("new")]
+    assert events_in(oddwatch("inspect", "new", *site.place)[0]) == [replayed.inspect("new") | NO_MUTES]
     assert everything() == before

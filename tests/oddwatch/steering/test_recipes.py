@@ -1,5 +1,6 @@
 """The recipes of docs/steering.md, on a real broker."""
 
+import threading
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.records.blocks import cut_block, shards_of
 from oddwatch.consumers.records.envelope import seal
+from oddwatch.inspect.deployment import Deployment as Stored
 from oddwatch.steering import imports
 from tests.commands import events_in, oddwatch
 from tests.consumers.deployment import Deployment
@@ -111,12 +113,13 @@ def test_grow_with_a_backlog_and_an_import_that_is_interrupted(new_site, tmp_pat
     old.send(RECORDS[CUT:])
     command(old, "export", models)
 
-    new = new_site(old.input)
+    new, (_, decided) = new_site(old.input), Stored(old.settings, threading.Event()).routing()
     records = imports._records
     with monkeypatch.context() as interrupted:
         interrupted.setattr(imports, "_records", lambda *given: islice(records(*given), 3))
         assert "from where the exported" in command(new, "import", models, "--shards", 16)
     assert "no worker has come to it yet" in command(new, "import", models, patience_seconds=2)
+    assert Stored(new.settings, threading.Event()).routing()[1] == decided != []
     worker = run(new, shards=16)
     assert by_key(old.values("anomalies") + new.values("anomalies")) == replayed(RECORDS)
     assert learned(new) == ALL
