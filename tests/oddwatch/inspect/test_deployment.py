@@ -194,5 +194,7 @@ def test_it_changes_nothing_and_needs_no_worker(site, replayed):
     for partition, extent in everything()[0].items():
         list(cluster.read(partition, *extent, threading.Event()))  # waits for the last markers
     before = everything()
-    assert events_in(oddwatch("inspect", "new", *site.place)[0]) == [replayed.inspect("new") | NO_MUTES]
+    assert events_in(oddwatch("inspect", "new", *site.place)[0]) == [
+        replayed.inspect("new") | NO_MUTES
+    ]
     assert everything() == before

@@ -1,5 +1,7 @@
 """The models file, and replays that load and save it."""
 
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,7 +83,8 @@ def test_a_replay_in_two_runs_finds_what_one_run_finds(tmp_path):
     """The cut falls inside an incident, and a file that names no key is carried over too."""
     records, models = plant(keys=3), tmp_path / "models"
     (tank := tmp_path / "tank.csv").write_text(
-        "time,level\n" + "".join(f"{1.6e9 + i},{i * 37 % 11}\n" for i in range(400))
+        "time,level\n"
+        + "".join(f"{1.6e9 + i},{random.Random(i).gauss(5, 1)}\n" for i in range(400))
     )
     first, _ = oddwatch(
         "replay", lines(tmp_path / "a.jsonl", records[:1353]), tank, "--save", models
