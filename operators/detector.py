@@ -316,6 +316,18 @@ class Detector:
             silence["incident"]["kind"], silence["incident"]["hidden"] = lifecycle.SILENT, True
         self._review(slot)
 
+    def withdraw_incidents(self, key: str) -> None:
+        """For incidents that nobody was told of. One that goes on is opened anew.
+
+        Those that keep readings from being learned run their course unseen, and the rest end.
+        """
+        cases = [self._case(key, field) for field in (None, *self.fields(key))]
+        running = [(case, case.copy()) for case in cases if case["incident"]["kind"]]
+        self.end_incidents(key, "reset")
+        for case, before in running:
+            case["incident"], case["set_aside"] = before["incident"], before["set_aside"]
+            case["incident"]["hidden"], case["incident"]["peak_score"] = True, -1.0
+
     def last_time(self, key: str) -> float:
         """Of the key's latest reading, strays aside."""
         return float(self._table.keys.records["silence"]["clock"]["time"][self.slot(key)])

@@ -167,7 +167,7 @@ class Steering:
         if model.packed:
             detector.load(model.state())
             if not goes_on:
-                detector.end_incidents(key, "reset")
+                detector.withdraw_incidents(key)
             detector.rebase(key, clock, is_dormant=not part.announced)
             shard.reopen(detector.inspect(key, brief=True)["open_incidents"] if goes_on else [])
         if model.backlog and goes_on:
