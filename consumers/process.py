@@ -30,7 +30,7 @@ from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.route.split_keys import SplitKeys
 from oddwatch.consumers.route.stage import RouteStage
 from oddwatch.consumers.settings import WorkerSettings
-from oddwatch.consumers.threads import start_guarded
+from oddwatch.consumers.threads import join_at_stop, start_guarded
 from oddwatch.consumers.upkeep import Contact, Upkeep
 from oddwatch.operators.detector import compile_kernels
 from oddwatch.operators.settings import DetectionSettings
@@ -135,12 +135,7 @@ class Process:
                 stop,
             ),
         ]
-        stop.wait()
-        deadline = time.monotonic() + LEAVE_SECONDS
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-        if failures:
-            raise failures[0]
+        join_at_stop(threads, failures, stop, LEAVE_SECONDS)
 
     def _connect(self, stop: threading.Event) -> tuple[Upkeep, Layout]:
         """Waits for as long as Kafka is away. Exiting would only bring a supervisor's back-off."""

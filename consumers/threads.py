@@ -1,6 +1,7 @@
 """Threads whose failure stops their process."""
 
 import threading
+import time
 from collections.abc import Callable
 
 
@@ -20,3 +21,18 @@ def start_guarded(
     thread = threading.Thread(target=guarded, name=name, daemon=True)
     thread.start()
     return thread
+
+
+def join_at_stop(
+    threads: list[threading.Thread],
+    failures: list[Exception],
+    stop: threading.Event,
+    seconds: float,
+) -> None:
+    """Wait for the stop, give the threads this long to end, and raise the first failure."""
+    stop.wait()
+    deadline = time.monotonic() + seconds
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+    if failures:
+        raise failures[0]

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from functools import partial
 
 from prometheus_client import ProcessCollector
@@ -13,7 +12,7 @@ from oddwatch.consumers.monitoring.server import Family, Report, serve
 from oddwatch.consumers.notify.courier import Courier
 from oddwatch.consumers.notify.receivers import TIMEOUT_SECONDS, Receiver
 from oddwatch.consumers.settings import WorkerSettings
-from oddwatch.consumers.threads import start_guarded
+from oddwatch.consumers.threads import join_at_stop, start_guarded
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +40,7 @@ def run_notify(
             start_guarded(each.receiver.name, [partial(each.run, stop)], failures, stop)
             for each in couriers
         ]
-        stop.wait()
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-        if failures:
-            raise failures[0]
+        join_at_stop(threads, failures, stop, TIMEOUT_SECONDS)
     log.info("Stopped")
 
 
