@@ -9,7 +9,7 @@ from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.monitoring import sensor_metrics
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.monitoring.server import Pages, Report
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.settings import DetectionSettings

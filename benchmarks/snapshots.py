@@ -14,8 +14,8 @@ from benchmarks import workload
 from oddwatch.consumers.detect.shard import Shard
 from oddwatch.consumers.kafka.topics import DEFAULT_SHARDS, Layout
 from oddwatch.consumers.records.blocks import Tick, cut_block
-from oddwatch.consumers.records.clock import Clock
 from oddwatch.consumers.records.envelope import seal
+from oddwatch.consumers.records.shard_clock import Clock
 from oddwatch.consumers.records.snapshots import Floor
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.settings import DetectionSettings

@@ -26,7 +26,7 @@ from oddwatch.consumers.kafka.cluster import (
 from oddwatch.consumers.kafka.loop import Context
 from oddwatch.consumers.monitoring.metrics import Metrics
 from oddwatch.consumers.monitoring.server import Report
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.route.split_keys import SplitKeys
 from oddwatch.consumers.route.stage import RouteStage
 from oddwatch.consumers.settings import WorkerSettings

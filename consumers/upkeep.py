@@ -15,9 +15,9 @@ from oddwatch.consumers.kafka import clients, retention, topics
 from oddwatch.consumers.kafka.cluster import Cluster, Topic, attempt, is_denied
 from oddwatch.consumers.kafka.loop import Stage
 from oddwatch.consumers.kafka.progress import STALLED_SECONDS
-from oddwatch.consumers.records.clock import TICK_SECONDS
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.records.shard_clock import TICK_SECONDS
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.route.stage import RouteStage
 
 log = logging.getLogger(__name__)

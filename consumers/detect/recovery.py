@@ -12,9 +12,9 @@ from oddwatch.consumers.detect.shard import Shard
 from oddwatch.consumers.detect.upgrade import Reported
 from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.records.clock import Clock
 from oddwatch.consumers.records.envelope import Damaged, version_of
-from oddwatch.consumers.records.layout import Layout, check_shards
+from oddwatch.consumers.records.shard_clock import Clock
+from oddwatch.consumers.records.sharding import Layout, check_shards
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.engine.envelope import UnknownVersion

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.consumers.records.blocks import Block, join_blocks
-from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.shard_clock import Clock
 from oddwatch.operators.readings import Readings
 
 Arrival: TypeAlias = tuple[int, Clock, Block]  # with its offset, and the clock there

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.shard_clock import Clock
 
 SAVED = np.iinfo(np.int64).max
 

@@ -19,11 +19,11 @@ from oddwatch.consumers.detect.schedule import (
     Schedule,
 )
 from oddwatch.consumers.detect.steering import Steering
-from oddwatch.consumers.records import evidence, snapshots
+from oddwatch.consumers.records import evidence_records, snapshots
 from oddwatch.consumers.records.blocks import Block, Reset, Tick, read_entry
 from oddwatch.consumers.records.envelope import Damaged, seal
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Output
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.records.snapshots import Floor, Snapshot
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import Detector
@@ -397,12 +397,12 @@ class Shard:
 
     def _emit_results(self, results: Results, times: np.ndarray) -> None:
         self.write_events(results.events)
-        self.outbox.records += map(evidence.record, results.evidence)
+        self.outbox.records += map(evidence_records.record, results.evidence)
         self.tell_gather(note for note, _ in self._notetaker.of_rows(results, times))
 
     def emit(self, events: list[dict]) -> None:
         for event in events:
-            self.outbox.records += evidence.records_of(event, self.detector)
+            self.outbox.records += evidence_records.records_of(event, self.detector)
         self._emit_without_evidence(events)
 
     def _emit_without_evidence(self, events: list[dict]) -> None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from oddwatch.consumers.records.envelope import Damaged, seal, unseal
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Output
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.operators.episodes.gatherer import Gatherer, Kept
 from oddwatch.operators.episodes.key_episode import KeyEpisode
 from oddwatch.operators.episodes.notes import Census, Forgotten, Note

@@ -25,8 +25,8 @@ from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cancelled, Cluster, is_denied, partition_of
 from oddwatch.consumers.kafka.progress import STALLED_SECONDS, Progress
 from oddwatch.consumers.kafka.transactions import Aborted, InDoubt, Transactions
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Outbox, Partition
+from oddwatch.consumers.records.sharding import Layout
 
 log = logging.getLogger(__name__)
 

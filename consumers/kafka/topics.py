@@ -12,7 +12,7 @@ from confluent_kafka.admin import NewTopic
 from oddwatch.consumers.errors import Failure, SettingsError
 from oddwatch.consumers.kafka import clients, retention, rights
 from oddwatch.consumers.kafka.cluster import TOMBSTONE_SECONDS, Cluster, Topic, attempt, is_denied
-from oddwatch.consumers.records.layout import MAX_MESSAGE_BYTES, Layout
+from oddwatch.consumers.records.sharding import MAX_MESSAGE_BYTES, Layout
 from oddwatch.consumers.settings import WorkerSettings
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
-from oddwatch.consumers.records.clock import Clock
 from oddwatch.consumers.records.commands import StoredMute
 from oddwatch.consumers.records.envelope import Damaged, seal, unseal
 from oddwatch.consumers.records.outputs import Output, Partition
+from oddwatch.consumers.records.shard_clock import Clock
 
 POSITION = b"p"
 FLOOR = b"f"

@@ -17,9 +17,9 @@ from oddwatch.consumers.kafka.cluster import Cancelled, Topic
 from oddwatch.consumers.kafka.loop import BATCH_BYTES, Context, Stage
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.envelope import Damaged
-from oddwatch.consumers.records.layout import check_shards
 from oddwatch.consumers.records.message import stamp_ms
 from oddwatch.consumers.records.outputs import Outbox, Partition
+from oddwatch.consumers.records.sharding import check_shards
 from oddwatch.consumers.records.snapshots import Bookmark
 from oddwatch.consumers.route.holds import Holds
 from oddwatch.consumers.route.interleaving import InputBuffer, release

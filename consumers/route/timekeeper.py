@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from oddwatch.consumers.records.blocks import Tick
-from oddwatch.consumers.records.clock import TICK_SECONDS
 from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.records.shard_clock import TICK_SECONDS
 
 MOST_GOALS = 64
 # When all input has been quiet for a while, any silence still to come is at least that long. So

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 
 from oddwatch.consumers.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.settings import WorkerSettings
 
 

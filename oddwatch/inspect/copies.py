@@ -11,7 +11,7 @@ import msgspec
 from oddwatch.consumers.detect.recovery import Recovery
 from oddwatch.consumers.detect.shard import Shard
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.records.snapshots import Floor
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.settings import DetectionSettings

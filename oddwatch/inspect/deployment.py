@@ -15,8 +15,8 @@ from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import shards_of
 from oddwatch.consumers.records.envelope import Damaged
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Partition
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.records.snapshots import Bookmark
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.inspect.copies import ShardCopy

@@ -9,7 +9,7 @@ from itertools import chain, islice
 import msgspec
 
 from oddwatch.consumers.detect.shard import Shard
-from oddwatch.consumers.records.evidence import Evidence, shortened
+from oddwatch.consumers.records.evidence_records import Evidence, shortened
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.inspect.deployment import Deployment
 from oddwatch.operators.detector import Detector

@@ -16,8 +16,8 @@ from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import shards_of
 from oddwatch.consumers.records.commands import Import
 from oddwatch.consumers.records.envelope import seal
-from oddwatch.consumers.records.layout import Layout
 from oddwatch.consumers.records.outputs import Output
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import Detector
 from oddwatch.steering import models_file

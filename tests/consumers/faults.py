@@ -15,7 +15,7 @@ import psutil
 
 from oddwatch.consumers.gather.fleet import Fleet
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.inspect.deployment import Deployment as Stored
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.engine import stored

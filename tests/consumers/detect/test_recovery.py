@@ -11,7 +11,7 @@ from oddwatch.consumers.errors import Failure
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import Reset, Tick, cut_block
 from oddwatch.consumers.records.envelope import seal
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.settings import DetectionSettings
 from tests.consumers.plant import by_key, plant, replayed

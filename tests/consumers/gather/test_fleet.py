@@ -7,7 +7,7 @@ import pytest
 
 from oddwatch.consumers.gather.fleet import Fleet
 from oddwatch.consumers.records.envelope import seal
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.operators.episodes.notes import Census, Forgotten, Rose
 from tests.episodes import check_episodes, incident, silence

@@ -12,7 +12,7 @@ from oddwatch.consumers.monitoring.sensor_metrics import LINGER_SECONDS, label
 from oddwatch.consumers.monitoring.server import Family, Pages, Report
 from oddwatch.consumers.records.blocks import cut_block
 from oddwatch.consumers.records.envelope import seal
-from oddwatch.consumers.records.layout import Layout
+from oddwatch.consumers.records.sharding import Layout
 from oddwatch.consumers.records.snapshots import compacted
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.episodes.gatherer import Gatherer

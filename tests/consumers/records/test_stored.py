@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.blocks import Reset, Tick, join_blocks, read_entry
-from oddwatch.consumers.records.clock import Clock
+from oddwatch.consumers.records.shard_clock import Clock
 from oddwatch.consumers.records.snapshots import Bookmark, Floor, Snapshot
 from tests.rows import rows_of
 

@@ -14,8 +14,8 @@ from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.records import envelope
 from oddwatch.consumers.records.blocks import Tick, join_blocks, read_entry, shards_of
-from oddwatch.consumers.records.clock import Clock
 from oddwatch.consumers.records.outputs import Outbox
+from oddwatch.consumers.records.shard_clock import Clock
 from oddwatch.consumers.route.interleaving import (
     MESSAGE_OVERHEAD_BYTES,
     PATIENCE_SECONDS,
