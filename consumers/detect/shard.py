@@ -152,7 +152,8 @@ class Shard:
     ) -> None:
         """A snapshot leaves its silence to the next tick, so these keys need new ones."""
         self.tick()  # in a replay, keys just loaded may be owed this
-        self.emit(self.quarantine.on_all(self.detector, ("rules", self.position), change) or [])
+        closed = self.quarantine.on_all(self.detector, ("rules", self.position), change)
+        self.emit(closed or [])
         self.emit(self.tick())
         slots = np.fromiter(map(self.detector.slot, keys), np.int64, len(keys))
         self.schedule.touch(slots, self.position, self.clock, now)
