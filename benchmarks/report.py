@@ -16,7 +16,7 @@ from tests.broker import any_broker
 from tests.consumers.deployment import Deployment
 
 REPLAYS = ((1, 1_000_000), (1000, 1000), (1000, 5000))  # keys, and readings of each
-FLEETS = ((1000, 10), (10_000, 1))  # keys, and spikes planted in each
+FLEETS = ((1000, 10),)  # keys, and spikes planted in each
 HEALTHY_STEPS, SPIKE_STEPS = 330, 80
 
 

@@ -1,0 +1,1 @@
+"""Looking ahead on the corpus: the forecast, and warnings before a failure."""
