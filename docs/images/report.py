@@ -39,7 +39,7 @@ with TemporaryDirectory() as folder, sync_playwright() as playwright:
 
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     tab = browser.new_page(viewport={"width": 1280, "height": 900}, device_scale_factor=1.5)
-    tab.goto(report.as_uri())
+    tab.goto(f"{report.as_uri()}#key=pump-7")
     tab.wait_for_selector(".timeline .main-svg")
     bottom = tab.locator(".models").first.bounding_box()["y"]
     clip = {"x": 0, "y": 0, "width": 1280, "height": bottom}

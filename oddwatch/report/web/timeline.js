@@ -3,6 +3,7 @@
 
 const MARGIN = { l: 56, r: 10, t: 10, b: 38 };
 const MARKED = 300; // incidents in view, the worst first
+const LABEL_PIXELS = 70; // a narrower stretch has no room for its name
 const SCORE_PANE = 0.2; // of the height
 
 const scoreHeight = (score) => (score === null ? null : Math.log1p(Math.max(score, 0)));
@@ -85,13 +86,13 @@ function valueRange(points, limits) {
 
 /** Shaded stretches, and lines across. */
 function timelineShapes(series, marked, span, range) {
-  const { clock, points } = series;
+  const { clock, points } = series, labelled = LABEL_PIXELS / main.clientWidth;
   const shade = (from, to, name, opacity, text = "") => ({
     type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, opacity,
     x0: clock.toAxis(Math.max(from, span[0])), x1: clock.toAxis(Math.min(to, span[1])),
     fillcolor: colour(name), line: { color: colour(name), width: opacity < 1 ? 2 : 0 },
     label: {
-      text: share(Math.min(to, span[1]), span) - Math.max(share(from, span), 0) > 0.12 ? text : "",
+      text: share(Math.min(to, span[1]), span) - Math.max(share(from, span), 0) > labelled ? text : "",
       textposition: "top left",
     },
   });
