@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from functools import partial
+
 import numpy as np
 
 from training import signals
@@ -63,39 +65,14 @@ def _background(rng: Random, readings: int, *families: str) -> tuple[Array, Arra
     return times, values, float(values.std()) if family == "Poisson" else 1.0
 
 
-def _textbook(rng: Random) -> Scene:
+def _textbook(fault: str, rng: Random) -> Scene:
     times, values, sigma = _background(rng, 6000)
     if rng.random() < 0.2:
         values[rng.integers(140, size=3)] = -9999
     spans = []
-    for at in range(int(rng.integers(500, 1200)), 5800, 800):
-        fault = str(rng.choice(signals.FAULTS))
-        signals.plant(fault, values, at, sigma * _log_uniform(rng, 0.9, 2.5), rng)
+    for at in range(int(rng.integers(500, 1200)), 5800, 1000):
+        signals.plant(fault, values, at, sigma * _log_uniform(rng, 0.85, 1.8), rng)
         spans.append((at, at + AFTER + (fault != "spike") * (signals.FAULT_READINGS - 1)))
-    return times, values, spans
-
-
-def _recurring(rng: Random) -> Scene:
-    """One fault again and again, at no fixed time."""
-    times, values, sigma = _background(rng, 7000)
-    size, apart = (
-        rng.choice([-1, 1]) * _log_uniform(rng, 11, 60) * sigma,
-        _log_uniform(rng, 120, 700),
-    )
-    length = int(rng.choice([1, 1, 1, 3, 40]))
-    starts = 300 + np.cumsum(length + apart * rng.uniform(0.5, 1.5, 60)).astype(int)
-    starts = starts[starts < len(values) - 100].tolist()
-    for at in starts:
-        values[at : at + length] += size
-    return times, values, [(at, at + length - 1 + AFTER) for at in starts]
-
-
-def _frozen_again(rng: Random) -> Scene:
-    times, values, _ = _background(rng, 8000, "normal", "AR(1)", "daily cycle", "noisy wander")
-    values = np.round(values * rng.choice([1, 10, 1000]))
-    spans = [(at, at + int(_log_uniform(rng, 80, 1200))) for at in range(900, 6800, 1700)]
-    for first, last in spans:
-        values[first : last - AFTER] = values[first]
     return times, values, spans
 
 
@@ -149,17 +126,37 @@ def _clock_change(rng: Random) -> Scene:
     return times, _log_uniform(rng, 10, 100) * on + rng.standard_normal(8000), []
 
 
+def _goes_quiet(rng: Random) -> Scene:
+    times, values, _ = _background(rng, 5000, "normal", "AR(1)", "Poisson")
+    spans = [(at, at + int(rng.integers(80, 200))) for at in (1500, 3700)]
+    for first, last in spans:
+        part = values[first : last - AFTER]
+        part[:] = values.mean() + _log_uniform(rng, 0.01, 0.12) * (part - values.mean())
+    return times, values, spans
+
+
+def _chatter(rng: Random) -> Scene:
+    """A switch or a pulse that comes far more often than it used to."""
+    changes = rng.random(5000) < _log_uniform(rng, 0.004, 0.02)
+    spans = [(at, at + int(rng.integers(50, 150))) for at in (2000, 4000)]
+    for first, last in spans:
+        changes[first : last - AFTER] = rng.random(last - AFTER - first) < rng.uniform(0.25, 0.6)
+    values = np.cumsum(changes) % 2 if rng.random() < 0.6 else changes
+    noise = rng.choice([0, 0, 0.02]) * rng.standard_normal(5000)
+    return 1.7e9 + 300.0 * np.arange(5000), values + noise, spans
+
+
 SCENES: dict[str, Callable[[Random], Scene]] = {
-    "textbook": _textbook,
-    "recurring": _recurring,
-    "frozen again": _frozen_again,
+    **{fault: partial(_textbook, fault) for fault in signals.FAULTS},
+    "goes quiet": _goes_quiet,
+    "chatter": _chatter,
     "missing peak": _missing_peak,
     "wrong order": _wrong_order,
     "misshapen": _misshapen,
     "odd beat": _odd_beat,
     "clock change": _clock_change,
 }
-COUNTS = {"textbook": 60, "odd beat": 40, "wrong order": 24, "misshapen": 24, "missing peak": 20}
+COUNTS = {"spike": 20, "shift": 24, "spread": 20, "odd beat": 40, "wrong order": 24, "misshapen": 24, "missing peak": 20}
 
 
 def _related(rng: Random, fields: int, count: int) -> tuple[Array, Array]:

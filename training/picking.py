@@ -16,7 +16,7 @@ CHUNK = 32  # healthy rows, of which the strongest is picked
 UNJUDGED = 300  # rows
 MONTH = 30 * 86400.0
 # What a group's families weigh together: all their faults, or one false alarm a month.
-FAULT_WEIGHTS = {"labelled": 5.0, "planted": 1.5, "battered": 1.5, "faulty": 2.0}
+FAULT_WEIGHTS = {"labelled": 5.0, "planted": 1.5, "battered": 1.5, "faulty": 3.0}
 ALARM_WEIGHTS = {"healthy": 0.5, "planted": 0.1, "battered": 0.1, "quiet": 1.0, "faulty": 0.5}
 FAULT_DOUBTS = {"labelled": 0.03, "planted": 0.002, "battered": 0.002, "faulty": 0.001}
 ALARM_DOUBTS = {"labelled": 0.02, "healthy": 0.02, "planted": 0.02, "battered": 0.02}

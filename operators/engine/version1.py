@@ -194,6 +194,7 @@ def _case(old: Record, case: Record, reference: Record) -> None:
     first, view = case["incident"]["first"], int(old["first"]["view"]) % len(_SAYS)
     first["says"], first["of_rate"] = _SAYS[view], view == _RATE
     case["set_aside"], case["lead_peak"] = old["kind"] != lifecycle.NONE, np.inf
+    case["showing"] = -1
     case["holding"], case["readings"] = reference["gate"], 1
     case["precedents"]["current"]["serial"] = old["repeat"]
 

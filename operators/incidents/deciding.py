@@ -11,11 +11,12 @@ from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.incidents import lifecycle, precedents
 from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE
 from oddwatch.operators.rules import MONTH, is_wanted
-from oddwatch.operators.views.comparison import BODY, FOURTH, SECOND, TENTH, Lanes
-from oddwatch.operators.views.sample import ROUTINE
+from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH, SELDOM, Lanes
+from oddwatch.operators.views.sample import ROUTINE, STUCK
 
 LEAD_SHARE = 0.5  # of its peak, above which the measure that led an incident keeps it open
-HOLD = 1.2  # times its fourth highest block, beyond which an instant measure does
+HOLD = 1.2  # times its usual highest, beyond which an instant measure does
+ONSET_READINGS = 4
 ORDINARY, OUTLYING, ENDED = range(3)  # what a reading is to its case
 
 
@@ -26,6 +27,7 @@ def case_dtype(lanes: Lanes) -> np.dtype:
             ("lead", "i4"),  # its lane
             ("lead_body", "f8"),
             ("lead_peak", "f8"),
+            ("showing", "i8"),  # a bit for each lane that has shown it
             ("readings", "i8"),  # since it began, outlying or not
             ("incident", INCIDENT),
             ("holding", "f4", (len(lanes.lanes),)),  # above this, a lane keeps it open
@@ -47,43 +49,43 @@ def score(rarity: float, cadence: float) -> float:
 
 
 @step
-def _leading_lane(reference: Record, traits: Record, numbers: Record) -> int:
+def _leading_lane(traits: Record, numbers: Record) -> int:
     """The one furthest beyond its past. An instant one is easier to see, and has a head start."""
-    lead, best = 0, -math.inf
+    lead, best, ratios = 0, -math.inf, numbers["by_lane"]
     for lane in range(traits["lanes"]):
-        ratios = numbers["by_lane"]
-        strength = ratios[SECOND, lane] + ratios[TENTH, lane]
-        strength += max(strength, 0.0) * 0.5 * traits["instant"][lane]
-        if strength > best:
+        strength = ratios[CLEAN, lane] + ratios[SELDOM, lane]
+        strength += max(strength, 0.0) * (traits["instant"][lane] - 0.3 * traits["slow"][lane])
+        if strength > best and (traits["says"][lane] != STUCK or ratios[CLEAN, lane] > 0.2):
             lead, best = lane, strength
     return lead
 
 
 @step
-def take_lead(
-    case: Record, reference: Record, traits: Record, lead: int, resolution: float
-) -> None:
+def take_lead(case: Record, reference: Record, traits: Record, lead: int, resolution: float) -> None:
     """Fix what keeps the incident open, since the marks will come to know the fault."""
     marks, centre = reference["marks"], reference["centre"]
     for lane in range(traits["lanes"]):
         floor = traits["floor"][lane] + traits["in_units"][lane] * resolution
-        reach = HOLD * marks[FOURTH, lane] + floor
+        reach = HOLD * min(marks[FOURTH, lane], marks[CLEAN, lane]) + floor
         case["holding"][lane] = centre[lane] + reach if traits["instant"][lane] else math.inf
     case["lead"], case["lead_body"] = lead, centre[lead] + marks[BODY, lead]
-    # Half of this is the least that counts.
-    case["lead_peak"] = (marks[FOURTH, lead] - marks[BODY, lead]) / LEAD_SHARE
-    case["readings"] = 0
+    # A slow measure stays high long after a fault, and so holds nothing.
+    least = marks[SELDOM, lead] - marks[BODY, lead]
+    case["lead_peak"] = math.inf if traits["slow"][lead] else least / LEAD_SHARE
+    case["readings"] = case["showing"] = 0
 
 
 @step
-def _holds(case: Record, traits: Record, values: Record) -> bool:
-    """Whether the reading in hand still shows the fault. The score marks only its onset."""
-    held = False
+def _holds(case: Record, traits: Record, values: Record, alarming: bool) -> bool:
+    """Whether the reading in hand still shows the fault, in a lane that showed it at its worst."""
+    beyond = 0
     for lane in range(traits["lanes"]):
-        held |= values["lanes"][lane] > case["holding"][lane]
-    beyond = values["lanes"][case["lead"]] - case["lead_body"]
-    case["lead_peak"] = beyond if beyond > case["lead_peak"] else case["lead_peak"]
-    return held or beyond > LEAD_SHARE * case["lead_peak"]
+        beyond |= int(values["lanes"][lane] > case["holding"][lane]) << lane
+    if alarming or case["readings"] <= ONSET_READINGS:
+        case["showing"] |= beyond
+    lead = values["lanes"][case["lead"]] - case["lead_body"]
+    case["lead_peak"] = lead if lead > case["lead_peak"] else case["lead_peak"]
+    return beyond & case["showing"] != 0 or lead > LEAD_SHARE * case["lead_peak"]
 
 
 @step
@@ -104,11 +106,11 @@ def judge(
         if not alarming:
             return ORDINARY
         take_lead(
-            case, reference, traits, _leading_lane(reference, traits, work["numbers"]), resolution
+            case, reference, traits, _leading_lane(traits, work["numbers"]), resolution
         )
     case["readings"] += 1
     worse = alarming and (incident["kind"] == NONE or now["score"] > incident["peak_score"])
-    if _holds(case, traits, work["values"]) or worse:
+    if _holds(case, traits, work["values"], alarming) or worse:
         return OUTLYING
     if not lifecycle.has_settled(incident, rule):
         return ORDINARY

@@ -30,6 +30,7 @@ _SCALE = np.dtype(
         ("sum", "f8"),
         ("readings", "f8"),
         ("known", "i8"),  # spans in a row
+        ("calm", "i8"),  # those with no trend or other incident
         ("learned", "f8"),
         ("wander", "f8"),  # the mean square movement
         ("means", "f8", (2 * STEPS + 1,)),  # the newest first
@@ -48,16 +49,16 @@ TRENDS = np.dtype(
 
 @step
 def movement(scale: Record) -> float:
-    """Over the last steps. It counts at most twice the median step for each, so a jump is none."""
+    """Over the last steps. Each counts for at most twice the second least, so a jump is none."""
     means = scale["means"]
-    net, median = means[0] - means[STEPS], 0.0
+    net, least = means[0] - means[STEPS], 0.0
     side = 1.0 if net > 0 else -1.0
     for i in range(STEPS):
         size, as_large = side * (means[i] - means[i + 1]), 0
         for j in range(STEPS):
             as_large += side * (means[j] - means[j + 1]) >= size
-        median = max(median, size if as_large > STEPS // 2 else 0.0)
-    return side * min(abs(net), 2 * STEPS * median)
+        least = max(least, size if as_large >= STEPS - 1 else 0.0)
+    return side * min(abs(net), 2 * STEPS * least)
 
 
 @step
@@ -74,8 +75,9 @@ def _close_span(scale: Record, seconds: float, sample: Record, learning: bool) -
     scale["ends"] = seconds * (np.floor(time / seconds) + 1)
     scale["sum"] = scale["readings"] = 0.0
     # Only what is older than the movement being judged counts as usual.
-    if learning and scale["known"] > STEPS + 1:
-        oldest = min(scale["known"] - 1, 2 * STEPS)
+    scale["calm"] = min(scale["calm"] + 1, scale["known"])
+    if learning and scale["calm"] > STEPS + 1:
+        oldest = min(scale["calm"] - 1, 2 * STEPS)
         square = STEPS * (means[STEPS] - means[STEPS + 1]) ** 2
         square = max(square, (means[STEPS] - means[oldest]) ** 2)
         if scale["learned"] >= 2 * MIN_LEARNED and scale["wander"] > 0:
@@ -91,6 +93,7 @@ def watch(
     rule: Record,
     sample: Record,
     noise: float,
+    disturbed_seconds: float,
     limit: float,
     has_limits: bool,
     outbox: Record,
@@ -99,8 +102,9 @@ def watch(
     incident, now = trends["incident"], outbox["now"]
     for at in range(len(SPANS)):
         scale, seconds = trends["scales"][at], SPANS[at]
-        learning = incident["kind"] == NONE and not sample["frozen"]
-        if _close_span(scale, seconds, sample, learning):
+        if incident["kind"] != NONE or disturbed_seconds > seconds / 2:
+            scale["calm"] = -1
+        if _close_span(scale, seconds, sample, not sample["frozen"]):
             moved, learned = movement(scale), scale["learned"]
             usual = math.sqrt(scale["wander"]) * (WANDERS + DOUBT / max(learned, 1.0))
             times = abs(moved) / max(usual, NOISES * noise, 4 * sample["resolution"], 1e-30)

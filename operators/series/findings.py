@@ -10,7 +10,7 @@ from oddwatch.operators.series.scale import is_ready
 from oddwatch.operators.tracds import regimes
 from oddwatch.operators.views import change
 from oddwatch.operators.views.catalogue import LANES
-from oddwatch.operators.views.comparison import FOURTH
+from oddwatch.operators.views.comparison import CLEAN
 from oddwatch.operators.views.sample import LOUD, MEAN, ORDER, QUIET, STUCK
 
 MEASURES = len(LANES.measures)
@@ -51,7 +51,7 @@ def explain(
     away = values["lanes"][lane] * (1 if lane < MEASURES else -1)
     now["says"], now["measure"], now["usual"] = says, now["value"], now["expected"]
     if lane % MEASURES == LEVEL:
-        edge = reference["centre"][lane] + reference["marks"][FOURTH, lane]
+        edge = reference["centre"][lane] + reference["marks"][CLEAN, lane]
         now["usual"] = in_user_units(series, edge if lane == LEVEL else -edge)
     elif says == MEAN:
         mean = change.last_four(series["change"], series["change"]["before"][0])
@@ -62,7 +62,7 @@ def explain(
         now["usual"] = size * reference["centre"][LOUD_8]
     elif says == STUCK:
         now["measure"] = series["repeats"]["run"] + 1
-        now["usual"] = 1 + reference["centre"][lane] + reference["marks"][FOURTH, lane]
+        now["usual"] = 1 + reference["centre"][lane] + reference["marks"][CLEAN, lane]
     elif says == ORDER:
         order = series["order"]
         usual = in_user_units(series, regimes.centre(order["regimes"], max(order["usual"], 0), 0))

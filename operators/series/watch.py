@@ -17,7 +17,7 @@ from oddwatch.operators.series.scale import FIRST_READINGS, LARGEST
 from oddwatch.operators.views import catalogue, change, comparison, cycles, plain, weighing
 from oddwatch.operators.views import sample as says
 from oddwatch.operators.views.catalogue import LANES
-from oddwatch.operators.views.comparison import FOURTH
+from oddwatch.operators.views.comparison import CLEAN
 from oddwatch.operators.views.sample import SAMPLE
 from oddwatch.operators.views.weighing import ORDINARY
 
@@ -32,7 +32,7 @@ WORK = np.dtype(
 
 @step
 def _reach(reference: Record, lane: int, fallback: float) -> float:
-    edge = reference["centre"][lane] + reference["marks"][FOURTH, lane]
+    edge = reference["centre"][lane] + reference["marks"][CLEAN, lane]
     return fallback if math.isnan(edge) else edge
 
 
@@ -63,7 +63,10 @@ def _weigh(series: Record, work: Record) -> float:
     rarity = weighing.weigh(reference, work, resolution, waited, sample["cadence"])
     if rarity == ORDINARY:
         return rarity
-    return plain.raised(rarity, reference, work["values"], resolution)
+    rarity = plain.raised(rarity, reference, work["values"], resolution)
+    if series["scale"]["small_step"] == 0:  # a constant can only be judged against its own size
+        rarity = min(rarity, 0.1 + 2 * math.log1p(abs(sample["x"])))
+    return rarity
 
 
 @step
@@ -88,7 +91,8 @@ def _decide(series: Record, rule: Record, work: Record, limit: float, outbox: Re
         return True
 
     what = traits["says"][case["lead"]]
-    kind = STUCK if what == says.STUCK else TRANSITION if what >= says.SHAPE else VALUE
+    is_shape = what == says.SHAPE and now["low"] <= now["value"] <= now["high"]
+    kind = STUCK if what == says.STUCK else TRANSITION if is_shape or what == says.ORDER else VALUE
     findings.explain(series, sample, values, case["lead"], what, now)
     reach = series["quantity"]["span"] * sample["unit"] * (sample["high"] - sample["low"])
     deciding.count(case, rule, kind, limit, sample["cadence"], sample["local_time"], reach, outbox)
@@ -131,7 +135,7 @@ def _step(
     """The five steps, for a reading that is in order. `limit` is infinite where none may open."""
     scale, case, sample, now = series["scale"], series["case"], work["sample"], outbox["now"]
     lasting, disturbed = series["lasting"], case["incident"]["kind"] != NONE
-    was_aside = case["set_aside"] != 0
+    was_aside = sample["disturbed"] = case["set_aside"] != 0
     torn = _take(series, sample, x, time)
     if torn:
         catalogue.restart(series, sample, x)
@@ -288,8 +292,9 @@ def watch(
             continue
         _step(series, rule, work, x, when, limit, outbox)
         series["scored"] = True
-        noise = series["spread"]["usual"]
-        trend.watch(series["trends"], rule, sample, noise, limit, sort["sort"] != COUNTER, outbox)
+        noise, case = series["spread"]["usual"], series["case"]
+        disturbed = case["set_aside"] * case["readings"] * cadence
+        trend.watch(series["trends"], rule, sample, noise, disturbed, limit, sort["sort"] != COUNTER, outbox)
     if steps > 1:
         series["trace"]["count"] = series["trace"]["kept"] = 0
         for at in range(trace.BEFORE):

@@ -2,7 +2,7 @@
 
 For each lag it keeps a fading distance between the last readings and those that long before. The
 least is the distance to the most similar stretch of the recent past, and what followed that
-stretch is a forecast. Weakness: a fault that recurs within reach is its own echo.
+stretch is a forecast.
 """
 
 import math
@@ -30,6 +30,7 @@ _SCALE = np.dtype(
         ("whole", "i8"),  # those since the last gap or fault
         ("lag", "i8"),  # the best
         ("distance", "f8"),
+        ("weight", "f8"),  # of the points in it
         ("error", "f8"),
         ("points", "f4", (LAGS,)),  # a ring that is written backwards
         ("squares", "f4", (LAGS,)),
@@ -55,7 +56,7 @@ def _least(squares: np.ndarray) -> int:
 
 
 @step
-def _measure(scale: Record, x: float, readings: int) -> float:
+def _measure(scale: Record, x: float, readings: int, disturbed: bool) -> float:
     scale["sum"] += x
     scale["readings"] += 1
     if scale["readings"] >= readings:
@@ -65,13 +66,15 @@ def _measure(scale: Record, x: float, readings: int) -> float:
             scale["squares"],
         )
         newest, known = -scale["count"] & LAGS - 1, min(scale["count"] - WHOLE, LAGS)
-        scale["error"] = abs(point - points[newest + scale["lag"] & LAGS - 1])
+        echoed = points[newest + scale["lag"] & LAGS - 1]
+        scale["error"] = abs(point - echoed)
+        scale["weight"] = KEPT * scale["weight"] + 1
         _update(squares[: LAGS - newest], points[newest:], point)
         _update(squares[LAGS - newest :], points[:newest], point)
         if known > NEAREST:
             scale["lag"] = NEAREST + _least(squares[NEAREST:known])
-            scale["distance"] = math.sqrt(squares[scale["lag"]])
-        points[newest - 1 & LAGS - 1] = point
+            scale["distance"] = math.sqrt(squares[scale["lag"]] / scale["weight"])
+        points[newest - 1 & LAGS - 1] = echoed if disturbed else point  # so that no fault is kept
         scale["sum"] = scale["readings"] = 0
         scale["count"] += 1
         scale["whole"] += 1
@@ -80,15 +83,16 @@ def _measure(scale: Record, x: float, readings: int) -> float:
 
 @step
 def measure(echo: Record, sample: Record, out: Record) -> None:
-    distance = out["echo_1"] = _measure(echo["scales"][0], sample["x"], 1)
+    disturbed = sample["disturbed"] != 0
+    distance = out["echo_1"] = _measure(echo["scales"][0], sample["x"], 1, disturbed)
     out["echo_error"] = echo["scales"][0]["error"] + 0 * distance
-    out["echo_8"] = _measure(echo["scales"][1], sample["x"], 8)
+    out["echo_8"] = _measure(echo["scales"][1], sample["x"], 8, disturbed)
 
 
 @step
 def restart(echo: Record) -> None:
     for at in range(2):
         scale = echo["scales"][at]
-        scale["whole"] = scale["sum"] = scale["readings"] = 0
+        scale["whole"] = scale["weight"] = scale["sum"] = scale["readings"] = 0
         for lag in range(LAGS):
             scale["squares"][lag] = 0.0

@@ -11,10 +11,11 @@ from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.views.catalogue import LANES
 from oddwatch.operators.views.comparison import BODY, CLEAN
 
-_LEVEL, _DAILY, _ERROR = (LANES.index[name] for name in ("level", "daily", "error"))
+_LEVEL, _DAILY, _ERROR, _RUN = map(LANES.index.__getitem__, ("level", "daily", "error", "inner_run"))
 _MEASURES = len(LANES.measures)
 RATIO = 2.0  # times the highest, at which a fault is as rare as once a month
 NATS = 9.0  # more, for each factor of e
+LONGER = 1.6  # and so much more for a run of equal values, whose lengths vary more
 SHARP = 3.2  # times the body, within which the highest is an edge and no tail
 
 
@@ -42,6 +43,9 @@ def of_level(reference: Record, values: Record, resolution: float) -> float:
 @step
 def raised(rarity: float, reference: Record, values: Record, resolution: float) -> float:
     error, is_sharp = _times(reference, values, _ERROR, resolution)
+    run = values["inner_run"] / (reference["marks"][CLEAN, _RUN] + reference["centre"][_RUN] + 2)
+    if run > 1:
+        rarity = max(rarity, min(_nats(run / LONGER), NATS))
     if rarity <= 0 and error <= RATIO:
         return rarity
     level, _ = _times(reference, values, _LEVEL, resolution)

@@ -11,7 +11,7 @@ from oddwatch.operators.views.sample import STUCK, Measure
 
 MEASURES = (
     Measure("run", STUCK, floor=2.0, slow=True, instant=True),
-    Measure("inner_run", STUCK, floor=2.0, slow=True),
+    Measure("inner_run", STUCK, floor=2.0, slow=True, instant=True),
 )
 STATE = np.dtype([("run", "i8")])  # readings in a row that were equal to the one before
 EDGE = 0.02  # of the range
@@ -20,6 +20,6 @@ EDGE = 0.02  # of the range
 @step
 def measure(repeats: Record, sample: Record, out: Record) -> None:
     repeats["run"] = repeats["run"] + 1 if sample["step"] == 0 else 0
-    to_edge = min(abs(sample["x"] - sample["low"]), abs(sample["x"] - sample["high"]))
+    to_edge = min(sample["x"] - sample["low"], sample["high"] - sample["x"])
     out["run"] = repeats["run"]
     out["inner_run"] = repeats["run"] * (to_edge > EDGE * (sample["high"] - sample["low"]))

@@ -26,6 +26,7 @@ SAMPLE = np.dtype(
         ("age", "f8"),  # event seconds of learning, with gaps cut short
         ("window", "f8"),
         ("frozen", "i4"),
+        ("disturbed", "i8"),  # whether an incident is being kept from learning
         ("rehearsed", "i4"),  # whether it is one of the first readings, which are gone over again
     ]
 )

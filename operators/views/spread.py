@@ -13,7 +13,7 @@ MEASURES = (
     Measure("loud_8", LOUD),
     Measure("loud_32", LOUD),
     Measure("louder", LOUD, floor=0.1),
-    Measure("quiet", QUIET, floor=0.1, slow=True),
+    Measure("quiet", QUIET, floor=0.1, slow=True, instant=True),
 )
 # Each is a mean size of the errors.
 STATE = np.dtype(
