@@ -23,6 +23,7 @@ FOLD_OF = {
     **dict.fromkeys(("river", "river_clean", "datacentre", "traffic", "batadal"), 2),
     **dict.fromkeys(("smap", "nab", "appliances", "gas_turbine", "asd"), 3),
 }
+HEAVY_TAILED = {"lognormal": 80, "Student t, 3": 30}  # series; their rare readings matter most
 MARGINS = 10, 30  # rows before and after a publisher's label in which an alarm counts for it
 LONGEST_LABELLED, LONGEST_HEALTHY, MOST_HEALTHY = 60_000, 16_000, 14
 
@@ -86,7 +87,7 @@ def _real(data: Path, seed: int) -> Iterator[Example]:
     for (family, may_train), found in healthy.items():
         rng = np.random.default_rng([seed, zlib.crc32(family.encode())])
         head = family, FOLD_OF[family], may_train
-        for pick in rng.permutation(len(found))[: 2 * MOST_HEALTHY]:
+        for pick in rng.permutation(len(found))[: 4 * MOST_HEALTHY]:
             times, values = (column[:LONGEST_HEALTHY] for column in found[pick])
             yield Example("healthy", *head, times, values, [])
         for number in range(MOST_HEALTHY):
@@ -106,12 +107,20 @@ def _generated(seed: int) -> Iterator[Example]:
         return int(rng.integers(signals.TRAINING_SEEDS))
 
     for family in signals.TEXTBOOK | signals.AWKWARD:
-        for number in range(8 if family in signals.TEXTBOOK else 4):
+        for number in range(HEAVY_TAILED.get(family, 20 if family in signals.TEXTBOOK else 8)):
             cadence = 300.0 if number % 4 else float(rng.choice([1, 10, 60, 900, 3600]))
             times, values = signals.healthy(family, 12_000, cadence, draw())
-            yield Example("quiet", family, int(rng.integers(FOLDS)), True, times, values, [])
+            yield Example(
+                "textbook" if family in signals.TEXTBOOK else "quiet",
+                family,
+                int(rng.integers(FOLDS)),
+                True,
+                times,
+                values,
+                [],
+            )
     for name, make in faults.SCENES.items():
-        for number in range(faults.COUNTS.get(name, 12)):
+        for number in range(faults.COUNTS.get(name, 24)):
             times, values, planted = make(rng)
             yield Example("faulty", name, number % FOLDS, True, times, values, planted)
 

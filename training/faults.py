@@ -1,7 +1,6 @@
 """Generated faults. Each function changes values in place, and says in which rows."""
 
 from collections.abc import Callable
-
 from functools import partial
 
 import numpy as np
@@ -156,7 +155,7 @@ SCENES: dict[str, Callable[[Random], Scene]] = {
     "odd beat": _odd_beat,
     "clock change": _clock_change,
 }
-COUNTS = {"spike": 20, "shift": 24, "spread": 20, "odd beat": 40, "wrong order": 24, "misshapen": 24, "missing peak": 20}
+COUNTS = {"spike": 60, "shift": 80, "spread": 60, "odd beat": 80}
 
 
 def _related(rng: Random, fields: int, count: int) -> tuple[Array, Array]:

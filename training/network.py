@@ -1,5 +1,6 @@
 """Fits the weighing. A fault is a bag of rows, and is found if any one of them scores high."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ from oddwatch.operators.views.weighing import CONTEXT, EACH, HIDDEN, RATIOS, wei
 
 Floats = NDArray[np.float32]
 BAG = 6  # rows
-STEPS, BAGS_A_STEP, ROWS_A_STEP = 1500, 64, 640
+STEPS, BAGS_A_STEP, ROWS_A_STEP = 3000, 64, 640
 RATE = 0.01
 # Measures share most of their weights, and pay more for what is their own.
-SHARED_DECAY, OWN_DECAY = 1e-4, 5e-3
-DROPOUT = 0.15  # of the measures, so that the rest can do without any one
+SHARED_DECAY, OWN_DECAY = 5e-5, 3e-3
+DROPOUT = 0.1  # of the measures, so that the rest can do without any one
 GAIN = 2.0  # of the ratios, to bring them near unit size
 
 
@@ -74,9 +75,7 @@ def _slope(odds: Floats, doubts: Floats) -> Floats:
     return -chance * (1 - chance) / (doubts + chance)
 
 
-def fit(
-    lanes: Lanes, lessons: Lessons, seed: int, without: list[int] | None = None
-) -> NDArray[np.void]:
+def fit(lanes: Lanes, lessons: Lessons, seed: int, without: Sequence[int] = ()) -> NDArray[np.void]:
     """`without` lists measures that get no weight."""
     rng, measures = np.random.default_rng(seed), len(lanes.measures)
     shapes = {
@@ -98,7 +97,7 @@ def fit(
     p["last_bias"] -= 4
     means, squares, averages = ({name: np.zeros_like(p[name]) for name in p} for _ in range(3))
     used = np.ones((measures, 1, 1), "f4")
-    used[without or []] = 0
+    used[list(without)] = 0
 
     def draws(weights: Floats, each_step: int, power: float) -> tuple[NDArray[np.intp], Floats]:
         chances = weights.astype(float) ** power

@@ -16,8 +16,16 @@ CHUNK = 32  # healthy rows, of which the strongest is picked
 UNJUDGED = 300  # rows
 MONTH = 30 * 86400.0
 # What a group's families weigh together: all their faults, or one false alarm a month.
-FAULT_WEIGHTS = {"labelled": 5.0, "planted": 1.5, "battered": 1.5, "faulty": 3.0}
-ALARM_WEIGHTS = {"healthy": 0.5, "planted": 0.1, "battered": 0.1, "quiet": 1.0, "faulty": 0.5}
+FAULT_WEIGHTS = {"labelled": 5.0, "planted": 1.5, "battered": 1.5, "faulty": 4.5}
+ALARM_WEIGHTS = {
+    "healthy": 0.5,
+    "planted": 0.1,
+    "battered": 0.1,
+    "textbook": 3.0,
+    "quiet": 0.7,
+    "faulty": 0.5,
+}
+FAULT_WORTH = {"nab": 2.0}  # false alarms; its own scoring counts a miss as far worse
 FAULT_DOUBTS = {"labelled": 0.03, "planted": 0.002, "battered": 0.002, "faulty": 0.001}
 ALARM_DOUBTS = {"labelled": 0.02, "healthy": 0.02, "planted": 0.02, "battered": 0.02}
 
@@ -79,6 +87,7 @@ def lessons(picks: Sequence[Picks]) -> Lessons:
         fault = FAULT_WEIGHTS.get(group, 0) / families[group] / max(faults[both], 1)
         fault /= np.sqrt(len(each.bags) + 2)
         alarm = ALARM_WEIGHTS.get(group, 0) / families[group] / months[both] or fault
+        fault *= FAULT_WORTH.get(each.example.family, 1.0)
         bag_parts.append(np.full((len(each.bags), 2), (fault, FAULT_DOUBTS.get(group, 0.0))))
         doubts = np.full(len(each.rows), ALARM_DOUBTS.get(group, 0.001))
         row_parts.append(np.c_[alarm * each.stands_for, doubts])

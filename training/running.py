@@ -21,6 +21,7 @@ ROW = np.dtype(
         ("rarity", "f4"),
         ("opened", "i1"),  # the kind of incident
         ("open", "?"),
+        ("showing", "i8"),
         ("disturbed", "?"),  # by an incident, shown or not
         ("watched", "f8"),  # NaN where the views saw nothing
     ]
@@ -40,7 +41,7 @@ def _note(row, rarity, case, work, outbox, inputs):
     for event in outbox["events"][: outbox["count"]]:
         if event["status"] == lifecycle.OPEN:
             row["opened"] = event["incident"]["kind"]
-    outbox["count"] = 0
+    outbox["count"], row["showing"] = 0, case["showing"]
     row["open"], row["disturbed"] = (
         lifecycle.is_open(case["incident"]),
         case["incident"]["kind"] != 0,
@@ -81,7 +82,7 @@ def _run_key(records, rules, works, outboxes, times, fields, rows, inputs):
             disturbed |= field["disturbed"]
             if np.isfinite(field["watched"]):
                 together.note(
-                    group, work, position, field["watched"], field["odds"] * 1.0, outbox["now"]
+                    group, work, position, field["watched"], field["rarity"] * 1.0, outbox["now"]
                 )
         outbox["now"]["time"] = times[at]
         together.watch(

@@ -35,6 +35,7 @@ STATUS = np.dtype(
     ],
     align=True,
 )
+LINGERING = 0.99  # the weighing marks a fault's onset, so a row's score falls no faster than this
 RISE_NATS = 1.1  # by which a key must become rarer before that is reported again
 ACTIVE_GAPS = 5.0  # usual ones; a key's longer gaps count as this long toward a field's absence
 _HEAD_BYTES = offset_of(SERIES, "case", "holding")
@@ -87,7 +88,6 @@ def _fetch_series(series: Record) -> None:
     fetch(series["level"], 512)
     fetch(series["error"], 960)
     fetch(series["shapes"], 2560)
-    fetch(series["echo"], 2112)
     fetch(series["cycles"], 192)
     fetch(series["order"], 256)
 
@@ -230,9 +230,8 @@ def run(
             key["several_fields"] |= link["position"] > 0
             key["fields"] = max(key["fields"], link["position"] + 1)
             if (key["several_fields"] or starts[row + 1] > starts[row] + 1) and series["scored"]:
-                value, odds = work["sample"]["value"], work["scratch"]["odds"]
-                odds = odds if series["rarity"] > ORDINARY else ORDINARY
-                together.note(group, group_work, link["position"], value, odds, outbox["now"])
+                value, rarity = work["sample"]["value"], series["rarity"]
+                together.note(group, group_work, link["position"], value, rarity, outbox["now"])
                 if series["lasting"]["grace"] == 1:  # it has moved for good
                     joint.start_afresh(group["joint"])
             if len(bands):
@@ -259,16 +258,17 @@ def run(
             entry["open"] += is_open(incident)
             score = max(score, deciding.score(group["rarity"], cadence) * (not in_incident))
             if is_open(incident) or outbox["opened"] > opened or rarest > ORDINARY:
-                rarest = together.key_rarity(group, group_work, rarest, key["fields"])
+                rarest = together.key_rarity(group, rarest, key["fields"])
         if rarest > ORDINARY:
             _note_rise(key, key_rule, rarest, time, outbox)
         if key["active"] > entry["next_absence"]:
             opened = outbox["opened"]
             _check_absences(store, time, key_offset, is_stopped)
             outbox["opened"] = opened
+        key["score"] = max(score, LINGERING * key["score"])
         if len(outcomes):
             outcome = outcomes[row]
-            outcome["score"] = score / LN10
+            outcome["score"] = key["score"] / LN10
             outcome["alert"], outcome["in_incident"] = outbox["opened"] > 0, entry["open"] > 0
     return len(order)
 

@@ -212,9 +212,19 @@ def _group(old: Record, new: Record) -> None:
 
 
 def _rescaled(old: Record, new: Record, centres: NDArray[np.float32], factor: float) -> None:
-    _copy(old, new)
-    new["centres"], new["radius"] = factor * centres, factor * old["radius"]
-    new["variances"] = factor**2 * old["variances"]
+    """Where there is less room now, the lightest clusters are left out."""
+    size = min(old["chain"]["size"], len(new["weights"]))
+    kept = np.sort(np.argsort(-old["weights"][: old["chain"]["size"]], kind="stable")[:size])
+    new["chain"]["inflation"], new["chain"]["size"] = old["chain"]["inflation"], size
+    new["last_id"], new["radius"] = old["last_id"], factor * old["radius"]
+    new["centres"][:, :size], new["variances"][:size] = (
+        factor * centres[:, kept],
+        factor**2 * old["variances"][kept],
+    )
+    new["weights"][:size], new["ids"][:size] = old["weights"][kept], old["ids"][kept]
+    counts = new["counts"][: size + 1, : size + 1]
+    counts[:, 1:] = old["counts"][np.ix_(np.r_[0, kept + 1], kept + 1)]
+    counts[:, 0] = counts[:, 1:].sum(axis=1)
 
 
 def _profile(old: Record, new: Record, unit: float) -> None:
@@ -253,10 +263,10 @@ def _series(old: Record, new: Record) -> None:
     )
 
     _errors(old, new, unit)
-    for name in ("mean_4", "mean_16", "mean_64", "clipped_16", "before"):
+    for name in ("mean_4", "mean_16", "mean_64", "before"):
         new["change"][name] = scale["x"]
     new["change"]["baseline"] = new["cycles"]["mean"] = levels["centre"] / unit
-    new["repeats"]["run"] = max(old["run"] - 1, 0)
+    new["repeats"] = max(old["run"] - 1, 0), scale["low"], scale["high"]
     _profile(old["daily"], new["cycles"]["daily"], unit)
     _profile(old["weekly"], new["cycles"]["weekly"], unit)
     explained = old["daily"]["trust"] * old["daily"]["xy"] / (old["daily"]["yy"] or np.inf)
@@ -285,4 +295,4 @@ def _errors(old: Record, new: Record, unit: float) -> None:
     view["covariances"] = sigma**2 / (1 + stays) * np.r_[2, later]
     error.fit(view, error.MEMORY)
     for name in ("size_8", "size_32", "size_128", "usual"):
-        new["spread"][name] = new["change"]["reach"] = 0.8 * sigma
+        new["spread"][name] = 0.8 * sigma

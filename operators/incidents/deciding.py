@@ -11,12 +11,19 @@ from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.incidents import lifecycle, precedents
 from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE
 from oddwatch.operators.rules import MONTH, is_wanted
-from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH, SELDOM, Lanes
+from oddwatch.operators.views import comparison
+from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH, RECENT, SELDOM, Lanes
 from oddwatch.operators.views.sample import ROUTINE, STUCK
 
 LEAD_SHARE = 0.5  # of its peak, above which the measure that led an incident keeps it open
 HOLD = 1.2  # times its usual highest, beyond which an instant measure does
 ONSET_READINGS = 4
+# An incident this brief, and within so many times the ordinary range, was only the tail.
+BRIEF, MARGINAL = 16, 1.8
+# Three long incidents in a thousand readings or so are a habit, as are a few dozen brief ones.
+HABIT, LONG_READINGS, BURDEN_READINGS = 200.0, 100, 1200
+# Trouble comes in spells, and one incident has told of it.
+WARINESS, WARY_READINGS = 2.0, 300
 ORDINARY, OUTLYING, ENDED = range(3)  # what a reading is to its case
 
 
@@ -25,6 +32,8 @@ def case_dtype(lanes: Lanes) -> np.dtype:
         [
             ("set_aside", "i4"),  # whether the incident in hand is kept from learning
             ("lead", "i4"),  # its lane
+            ("wariness", "f8"),  # nats by which the next must be rarer
+            ("burden", "f8"),  # a fading count of the readings that were kept from learning
             ("lead_body", "f8"),
             ("lead_peak", "f8"),
             ("showing", "i8"),  # a bit for each lane that has shown it
@@ -61,12 +70,16 @@ def _leading_lane(traits: Record, numbers: Record) -> int:
 
 
 @step
-def take_lead(case: Record, reference: Record, traits: Record, lead: int, resolution: float) -> None:
+def take_lead(
+    case: Record, reference: Record, traits: Record, lead: int, resolution: float
+) -> None:
     """Fix what keeps the incident open, since the marks will come to know the fault."""
     marks, centre = reference["marks"], reference["centre"]
     for lane in range(traits["lanes"]):
         floor = traits["floor"][lane] + traits["in_units"][lane] * resolution
-        reach = HOLD * min(marks[FOURTH, lane], marks[CLEAN, lane]) + floor
+        reach = (
+            HOLD * min(max(marks[FOURTH, lane], marks[RECENT, lane]), marks[CLEAN, lane]) + floor
+        )
         case["holding"][lane] = centre[lane] + reach if traits["instant"][lane] else math.inf
     case["lead"], case["lead_body"] = lead, centre[lead] + marks[BODY, lead]
     # A slow measure stays high long after a fault, and so holds nothing.
@@ -105,25 +118,43 @@ def judge(
     if incident["kind"] == NONE:
         if not alarming:
             return ORDINARY
-        take_lead(
-            case, reference, traits, _leading_lane(traits, work["numbers"]), resolution
-        )
+        take_lead(case, reference, traits, _leading_lane(traits, work["numbers"]), resolution)
     case["readings"] += 1
     worse = alarming and (incident["kind"] == NONE or now["score"] > incident["peak_score"])
     if _holds(case, traits, work["values"], alarming) or worse:
         return OUTLYING
     if not lifecycle.has_settled(incident, rule):
         return ORDINARY
+    lead = case["lead"]
+    peak = case["lead_peak"] + case["lead_body"] - reference["centre"][lead]
+    if case["readings"] <= BRIEF and not peak > MARGINAL * reference["marks"][CLEAN, lead]:
+        comparison.pardon(reference)
     close(case, lifecycle.RECOVERED, outbox)
     return ENDED
+
+
+@step
+def _is_habit(case: Record) -> bool:
+    """A series that is in trouble so much of the time has a wrong model, and must learn from it."""
+    return case["burden"] > HABIT and not precedents.is_known_fault(case["precedents"])
 
 
 @step
 def close(case: Record, how: int, outbox: Record) -> None:
     if case["incident"]["kind"] != NONE:
         precedents.finish(case["precedents"])
+        how = lifecycle.ACCEPTED if how == lifecycle.RECOVERED and _is_habit(case) else how
         lifecycle.end(case["incident"], how, outbox)
+    case["burden"] += min(case["readings"], LONG_READINGS) * case["set_aside"]
+    case["wariness"] += WARINESS * case["set_aside"]
     case["set_aside"] = False
+
+
+@step
+def relax(case: Record) -> None:
+    """Call at each reading."""
+    case["wariness"] *= 1 - 1 / WARY_READINGS
+    case["burden"] *= 1 - (case["incident"]["kind"] == NONE) / BURDEN_READINGS
 
 
 @step
@@ -148,7 +179,7 @@ def count(
     else:
         lifecycle.go_on(incident, rule, outbox)
     precedents.extend(earlier, now["value"] - now["expected"])
-    case["set_aside"] |= now["score"] >= monthly_nats(cadence)
+    case["set_aside"] |= now["score"] >= monthly_nats(cadence) and not _is_habit(case)
     if not (incident["hidden"] and incident["peak_score"] >= limit and is_wanted(rule, now)):
         return
     if precedents.is_excused(earlier, cadence):

@@ -38,8 +38,8 @@ PRECEDENTS = np.dtype(
         ("current", OUTLINE),
         ("routine", "i4"),  # the place of the one that it keeps, counted from 1
         ("count", "i4"),
-        ("past", OUTLINE, (16,)),
-        ("rulings", RULING, (12,)),
+        ("past", OUTLINE, (12,)),
+        ("rulings", RULING, (10,)),
     ]
 )
 

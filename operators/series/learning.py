@@ -22,6 +22,7 @@ from oddwatch.operators.views.sample import LOUD, MEAN
 PATIENCE_READINGS = 200
 PATIENCE_SECONDS = 900.0
 CYCLIC_PATIENCE_SECONDS = 3 * DAY  # longer than a weekend
+CYCLIC_READINGS = 1000  # or this many, if that is sooner
 RESTLESS_PATIENCES = 10  # after which even a change that keeps moving is accepted
 PLATEAU_SHARE = 0.15  # of a change, that it may still move by
 GRACE = 64  # readings in which a new normal is only learned
@@ -60,7 +61,11 @@ def follow(
 @step
 def has_lasted(lasting: Record, readings: int, time: float, cyclic: bool) -> bool:
     seconds = CYCLIC_PATIENCE_SECONDS if cyclic else PATIENCE_SECONDS
-    if lasting["steady"] >= PATIENCE_READINGS and time - lasting["since"] >= seconds:
+    steady = time - lasting["since"]
+    long = steady >= seconds or (
+        lasting["steady"] >= CYCLIC_READINGS and steady >= PATIENCE_SECONDS
+    )
+    if lasting["steady"] >= PATIENCE_READINGS and long:
         return True
     # The count alone decides in the end, for readings whose time hardly moves.
     long = time - lasting["start"] >= RESTLESS_PATIENCES * seconds or time == lasting["start"]

@@ -15,8 +15,8 @@ from oddwatch.operators.views.joint import JOINT, LANES, PAIR
 from oddwatch.operators.views.sample import VALUE
 from oddwatch.operators.views.weighing import ORDINARY
 
-UNREST_ODDS = -6.0  # a field adds to its key's unrest from these log odds on
-MOST_UNREST = 6.0
+UNREST_RARITY = -4.0  # a field adds to its key's unrest from here on
+MOST_UNREST = 8.0
 FIELDS_POWER = 1.0
 
 GROUP = np.dtype(
@@ -31,7 +31,7 @@ GROUP = np.dtype(
 # Scratch for one row.
 GROUP_WORK = np.dtype(
     [
-        ("odds", "f8", (4,)),  # of its strangest fields, which `strangest` names
+        ("rarity", "f8", (4,)),  # of its strangest fields, which `strangest` names
         ("strangest", FINDING),
         *weighing.work_fields(LANES),
     ]
@@ -40,23 +40,23 @@ GROUP_WORK = np.dtype(
 
 @step
 def start_row(work: Record) -> None:
-    for place in range(len(work["odds"])):
-        work["odds"][place], work["strangest"]["culprits"][place] = UNREST_ODDS, 0
+    for place in range(len(work["rarity"])):
+        work["rarity"][place], work["strangest"]["culprits"][place] = UNREST_RARITY, 0
 
 
 @step
 def note(
-    group: Record, work: Record, position: int, value: float, odds: float, now: Record
+    group: Record, work: Record, position: int, value: float, rarity: float, now: Record
 ) -> None:
     """Take one field of the row. `now` has its reading and band."""
-    joint.note(group["joint"], position, value, min(max(odds - UNREST_ODDS, 0.0), MOST_UNREST))
-    ranked, strangest, culprit = work["odds"], work["strangest"], position + 1
-    if odds > ranked[0]:
+    joint.note(group["joint"], position, value, min(max(rarity - UNREST_RARITY, 0.0), MOST_UNREST))
+    ranked, strangest, culprit = work["rarity"], work["strangest"], position + 1
+    if rarity > ranked[0]:
         strangest["value"], strangest["expected"] = now["value"], now["expected"]
         strangest["low"], strangest["high"] = now["low"], now["high"]
     for place in range(len(ranked)):
-        if odds > ranked[place]:
-            ranked[place], odds = odds, ranked[place]
+        if rarity > ranked[place]:
+            ranked[place], rarity = rarity, ranked[place]
             strangest["culprits"][place], culprit = culprit, strangest["culprits"][place]
 
 
@@ -106,7 +106,10 @@ def watch(
         deciding.close(case, lifecycle.RESET, outbox)
         comparison.clear(reference, traits)
     joint.measure(model, fields, values)
-    rarity = weighing.weigh(reference, work, 0.0, 1 / math.sqrt(fields), cadence)
+    rarest = (work["rarity"][0] - math.log(fields) - UNREST_RARITY) / MOST_UNREST
+    rarity = weighing.weigh(reference, work, 0.0, min(max(rarest, 0.0), 1.0), cadence)
+    rarity = max(rarity - case["wariness"], ORDINARY)
+    deciding.relax(case)
     if model["count"] >= joint.WARM_UP and muted == WATCHED:
         group["rarity"] = rarity
     now["score"], limit = deciding.score(group["rarity"], cadence), threshold(rule, cadence)
@@ -150,6 +153,6 @@ def watch(
 
 
 @step
-def key_rarity(group: Record, work: Record, rarest_field: float, fields: int) -> float:
+def key_rarity(group: Record, rarest_field: float, fields: int) -> float:
     """Of the key as a whole. The more fields it has, the more often one of them is rare."""
     return max(rarest_field - FIELDS_POWER * math.log(fields), group["rarity"])

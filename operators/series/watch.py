@@ -63,6 +63,7 @@ def _weigh(series: Record, work: Record) -> float:
     rarity = weighing.weigh(reference, work, resolution, waited, sample["cadence"])
     if rarity == ORDINARY:
         return rarity
+    rarity = max(rarity - series["case"]["wariness"], ORDINARY + 1)
     rarity = plain.raised(rarity, reference, work["values"], resolution)
     if series["scale"]["small_step"] == 0:  # a constant can only be judged against its own size
         rarity = min(rarity, 0.1 + 2 * math.log1p(abs(sample["x"])))
@@ -135,7 +136,7 @@ def _step(
     """The five steps, for a reading that is in order. `limit` is infinite where none may open."""
     scale, case, sample, now = series["scale"], series["case"], work["sample"], outbox["now"]
     lasting, disturbed = series["lasting"], case["incident"]["kind"] != NONE
-    was_aside = sample["disturbed"] = case["set_aside"] != 0
+    was_aside = case["set_aside"] != 0
     torn = _take(series, sample, x, time)
     if torn:
         catalogue.restart(series, sample, x)
@@ -147,7 +148,8 @@ def _step(
     findings.band(series, expected, now)
 
     rarity = _weigh(series, work)
-    judged = scales.is_ready(scale) and not lasting["grace"]
+    young = not scales.is_ready(scale)
+    judged = not young and not lasting["grace"]
     series["rarity"] = rarity if judged else ORDINARY
     now["score"] = deciding.score(series["rarity"], sample["cadence"])
     ended = False
@@ -158,16 +160,18 @@ def _step(
     faulty = case["set_aside"] != 0 or (ended and was_aside)
     ending = ended
     ended = ended and was_aside
-    if sample["rehearsed"]:
-        faulty = ended = ending = scales.ranges_out(scale, x) > scales.SUSPECT
+    if young:
+        faulty = ended = scales.ranges_out(scale, x) > scales.SUSPECT
     if case["incident"]["kind"] != NONE:
         _outlast(series, work, expected, outbox)
     scales.note_step(scale, 0.0 if torn else sample["step"])
+    scale["count"] += young and faulty
     if not (faulty or sample["frozen"]):
         gap = min(sample["gap"], JUMP_CADENCES) * sample["cadence"]
         scale["count"], scale["age"] = scale["count"] + 1, scale["age"] + gap
         sample["count"], sample["age"] = scale["count"], scale["age"]
         catalogue.learn(series, sample)
+    deciding.relax(case)
     lasting["grace"] -= lasting["grace"] > 0
     window_readings = sample["window"] / max(sample["cadence"], 1e-3)
     comparison.learn(
@@ -180,9 +184,9 @@ def _step(
         sample["frozen"] != 0,
     )
     if ended:
-        calm = case["incident"]["calm"] >= 4 and not sample["rehearsed"]
+        calm = case["incident"]["calm"] >= 4 and not young
         now_at = change.last_four(series["change"], x) if calm else x
-        if sample["rehearsed"]:
+        if young:
             now_at = scale["x"] = x - sample["step"]
         catalogue.restart(series, sample, now_at)
 
@@ -288,13 +292,16 @@ def watch(
         if math.isnan(sample["value"]):
             continue
         x, sample["local_time"] = scales.to_x(scale, sample["value"]), when + utc_offset
-        if steps > 1 and scales.ranges_out(scale, x) > scales.GARBAGE:
+        if not scales.is_ready(scale) and scales.ranges_out(scale, x) > scales.GARBAGE:
+            scale["count"] += 1
             continue
         _step(series, rule, work, x, when, limit, outbox)
         series["scored"] = True
         noise, case = series["spread"]["usual"], series["case"]
         disturbed = case["set_aside"] * case["readings"] * cadence
-        trend.watch(series["trends"], rule, sample, noise, disturbed, limit, sort["sort"] != COUNTER, outbox)
+        trend.watch(
+            series["trends"], rule, sample, noise, disturbed, limit, sort["sort"] != COUNTER, outbox
+        )
     if steps > 1:
         series["trace"]["count"] = series["trace"]["kept"] = 0
         for at in range(trace.BEFORE):

@@ -7,7 +7,6 @@ from oddwatch.operators.engine.memory import wipe
 from oddwatch.operators.views import (
     change,
     cycles,
-    echo,
     error,
     level,
     order,
@@ -25,7 +24,6 @@ VIEWS = {
     "error": error,
     "order": order,
     "shapes": shapes,
-    "echo": echo,
     "cycles": cycles,
 }
 LANES = Lanes([each for view in VIEWS.values() for each in view.MEASURES])
@@ -41,7 +39,6 @@ def measure(series: Record, sample: Record, out: Record) -> None:
     spread.measure(series["spread"], sample, out)
     cycles.measure(series["cycles"], sample, out)
     shapes.measure(series["shapes"], sample, out)
-    echo.measure(series["echo"], sample, out)
     order.measure(series["order"], sample, out)
 
 
@@ -50,6 +47,7 @@ def learn(series: Record, sample: Record) -> None:
     """The reading in hand is ordinary."""
     level.learn(series["level"], sample)
     change.learn(series["change"], sample)
+    repeats.learn(series["repeats"], sample)
     error.learn(series["error"], sample)
     spread.learn(series["spread"], sample)
     cycles.learn(series["cycles"], sample)
@@ -65,7 +63,6 @@ def restart(series: Record, sample: Record, now_at: float) -> None:
     spread.restart(series["spread"])
     cycles.restart(series["cycles"])
     shapes.restart(series["shapes"])
-    echo.restart(series["echo"])
     order.restart(series["order"])
 
 
@@ -78,5 +75,4 @@ def clear(series: Record) -> None:
     wipe(series["error"])
     wipe(series["order"])
     wipe(series["shapes"])
-    wipe(series["echo"])
     wipe(series["cycles"])

@@ -7,11 +7,9 @@ from oddwatch.operators.views.sample import MEAN, VALUE, Measure
 
 MEASURES = (
     Measure("step", VALUE, signed=True, instant=True),
-    Measure("outstanding", VALUE, signed=True),
     Measure("shift", MEAN, signed=True, instant=True),
     Measure("fast_change", MEAN, signed=True),
     Measure("slow_change", MEAN, signed=True),
-    Measure("long_mean", MEAN, signed=True, slow=True),
 )
 # Means of about so many readings. The baseline is the only one that faults stay out of.
 STATE = np.dtype(
@@ -21,12 +19,9 @@ STATE = np.dtype(
         ("mean_16", "f8"),
         ("mean_64", "f8"),
         ("baseline", "f8"),
-        ("clipped_16", "f8"),
-        ("reach", "f8"),  # the mean distance from that one
     ]
 )
 BASELINE_READINGS = 512
-CLIP = 3.0  # reaches
 
 
 @step
@@ -37,19 +32,13 @@ def last_four(change: Record, x: float) -> float:
 @step
 def measure(change: Record, sample: Record, out: Record) -> None:
     x, before = sample["x"], change["before"]
-    away = x - change["clipped_16"]
-    reach = CLIP * change["reach"] + sample["resolution"]
-    clipped = min(max(away, -reach), reach) if sample["count"] > 16 else away
-    change["clipped_16"] += clipped / 8
-    change["reach"] += (abs(clipped) - change["reach"]) / 16
     change["mean_4"] += (x - change["mean_4"]) / 2.5
     change["mean_16"] += (x - change["mean_16"]) / 8
     change["mean_64"] += (x - change["mean_64"]) / 32
-    out["step"], out["outstanding"] = sample["step"], away
+    out["step"] = sample["step"]
     out["shift"] = last_four(change, x) - change["baseline"]
     out["fast_change"] = change["mean_4"] - change["mean_64"]
     out["slow_change"] = change["mean_16"] - change["baseline"]
-    out["long_mean"] = change["mean_64"]
     before[0], before[1], before[2] = x, before[0], before[1]
 
 
@@ -63,6 +52,6 @@ def learn(change: Record, sample: Record) -> None:
 @step
 def restart(change: Record, sample: Record, level: float) -> None:
     """`level` is where the series now lies, with as little noise as is known."""
-    change["mean_4"] = change["mean_16"] = change["mean_64"] = change["clipped_16"] = level
+    change["mean_4"] = change["mean_16"] = change["mean_64"] = level
     for i in range(len(change["before"])):
         change["before"][i] = level

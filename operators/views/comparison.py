@@ -1,6 +1,6 @@
 """Compares each measure with its own past, which removes its units.
 
-The past is the highest value in each of up to 32 blocks, which grow until they span the window.
+The past is the highest value in each of up to 16 blocks, which grow until they span the window.
 A fault takes a single block however long it lasts, and the blocks are ranked. So one great event
 does not deafen a series, while what a series does often is soon known.
 
@@ -20,13 +20,13 @@ STRETCH = 16  # readings, whose highs join the past together
 STRETCHES = 8  # that count as recent
 # Stretches wait this long to join, so that a measure cannot vouch for its own rise.
 WAIT, SLOW_WAIT = 2, 7
-BLOCKS, RANKS = 32, 10
+BLOCKS, RANKS = 16, 4
 MIN_STRETCHES = 3  # before a lane is used
 RANGE_FLOOR = 0.02  # of a lane's reach: a difference that means nothing
 
 # What a measure is held against. BODY is the mean high of a stretch.
-BODY, FIRST, SECOND, FOURTH, TENTH, RECENT, CHART, OFTEN, SELDOM, CLEAN = range(10)
-MARKS = 10
+BODY, FIRST, SECOND, FOURTH, RECENT, CHART, OFTEN, SELDOM, CLEAN = range(9)
+MARKS = 9
 SHARES = (0.12, 0.02)  # of the stretches, that pass OFTEN and SELDOM
 CHART_SHARE = 0.2
 GATE = 1.05  # times the fourth highest block
@@ -55,6 +55,7 @@ class Lanes:
                 ("lanes", "i8"),  # as numbers that the compiler cannot see, so that loops vectorise
                 ("measures", "i8"),
                 ("floor", "f4", (lanes,)),
+                ("plain", "f4", (lanes,)),
                 ("in_units", "f4", (lanes,)),
                 ("slow", "i4", (lanes,)),
                 ("instant", "i4", (lanes,)),
@@ -65,6 +66,7 @@ class Lanes:
             lanes,
             count,
             [each.floor or 0.0 for each in self.lanes],
+            [each.plain for each in self.lanes],
             [each.floor is None for each in self.lanes],
             [each.slow for each in self.lanes],
             [each.instant for each in self.lanes],
@@ -233,7 +235,6 @@ def set_marks(reference: Record, traits: Record, wait: int) -> None:
         marks[FIRST, lane] = _higher(ranked[0, lane], newest)
         marks[SECOND, lane] = _higher(ranked[1, lane], _lower(ranked[0, lane], newest))
         marks[FOURTH, lane] = _higher(ranked[3, lane], _lower(ranked[2, lane], newest))
-        marks[TENTH, lane] = _higher(ranked[9, lane], _lower(ranked[8, lane], newest))
     for age in range(wait, STRETCHES):
         highs = reference["recent"][(reference["stretches"] - 1 - age) % STRETCHES]
         too_new = wait > 0 and age < SLOW_WAIT // 2
@@ -252,7 +253,8 @@ def set_marks(reference: Record, traits: Record, wait: int) -> None:
     extent = marks[SECOND, 0] + marks[SECOND, count] if lanes > count else np.float32(0.0)
     for lane in range(lanes):
         visible = np.float32(CHART_SHARE) * extent * traits["in_units"][lane]
-        marks[CHART, lane] = visible if visible > 0 else marks[BODY, lane]
+        plain = _higher(traits["plain"][lane] - centre[lane], marks[BODY, lane])
+        marks[CHART, lane] = visible if visible > 0 else plain
         reference["gate"][lane] = centre[lane] + np.float32(GATE) * _lower(
             marks[FOURTH, lane], marks[SELDOM, lane]
         )
@@ -291,6 +293,12 @@ def _close_stretch(reference: Record, traits: Record, window_readings: float, fr
 
 
 @step
+def pardon(reference: Record) -> None:
+    """Take the last stretches for ordinary after all."""
+    reference["faulty"] &= ~7
+
+
+@step
 def learn(
     reference: Record,
     traits: Record,
@@ -311,7 +319,7 @@ def learn(
         reference["sum"][lane] += value if value == value else zero
         reference["count"][lane] += np.float32(value == value)
     reference["readings"] += 1
-    reference["faulty"] |= 3 * faulty
+    reference["faulty"] |= 3 * (faulty and not ending)
     if reference["readings"] >= STRETCH or ending:
         _close_stretch(reference, traits, window_readings, frozen)
         set_marks(reference, traits, int(not ending))

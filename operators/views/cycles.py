@@ -13,9 +13,7 @@ from oddwatch.operators.views.sample import MEAN, VALUE, Measure
 
 MEASURES = (
     Measure("daily", VALUE, signed=True),
-    Measure("daily_change", VALUE, signed=True),
     Measure("daily_4", MEAN, signed=True, instant=True),
-    Measure("daily_16", MEAN, signed=True),
     Measure("weekly", MEAN, signed=True),
     Measure("unseen_hour", VALUE, signed=True),
 )
@@ -44,12 +42,10 @@ STATE = np.dtype(
         ("slope", "f8"),  # of the profile, across its bin
         ("place", "f8"),  # the mean place of readings in their bins, from 0 to 1
         ("before", "f8", (3,)),  # residuals
-        ("mean_16", "f8"),
         ("weekly_4", "f8"),
         ("left", "f8"),  # faded sizes: of the residual, and of the departure from the mean
         ("whole", "f8"),
         ("mean", "f8"),
-        ("mean_residual", "f8"),
         ("hour_high", "f8"),  # so far
         ("hour_low", "f8"),
         ("high", "f8"),  # as seen on earlier days, within an hour of now
@@ -149,14 +145,12 @@ def measure(cycles: Record, sample: Record, out: Record) -> None:
     part = daily["usual"][daily["bin"]] + cycles["slope"] * (place - cycles["place"])
     cycles["part"] = part if daily["known"][daily["bin"]] else math.nan
     residual, before = x - cycles["part"], cycles["before"]
-    out["daily"], out["daily_change"] = residual, residual - cycles["mean_16"]
+    out["daily"] = residual
     out["daily_4"] = (residual + before[0] + before[1] + before[2]) / 4
-    out["daily_16"] = out["weekly"] = math.nan
+    out["weekly"] = math.nan
     out["unseen_hour"] = x - min(max(x, cycles["low"]), cycles["high"]) + 0 * cycles["high"]
     if not math.isnan(residual):
         before[0], before[1], before[2] = residual, before[0], before[1]
-        cycles["mean_16"] += (residual - cycles["mean_16"]) / 8
-        out["daily_16"] = cycles["mean_16"]
         if weekly["known"][weekly["bin"]]:
             cycles["weekly_4"] += (
                 residual - weekly["usual"][weekly["bin"]] - cycles["weekly_4"]
@@ -182,7 +176,6 @@ def learn(cycles: Record, sample: Record) -> None:
     cycles["mean"] += share * (sample["x"] - cycles["mean"])
     if not math.isnan(cycles["part"]):
         residual = sample["x"] - cycles["part"]
-        cycles["mean_residual"] += share * (residual - cycles["mean_residual"])
         cycles["left"] += share * (abs(residual) - cycles["left"])
         cycles["whole"] += share * (abs(sample["x"] - cycles["mean"]) - cycles["whole"])
 
@@ -195,7 +188,7 @@ def is_strong(cycles: Record) -> bool:
 @step
 def restart(cycles: Record) -> None:
     before = cycles["before"]
-    cycles["mean_16"] = before[1] = before[2] = before[0]
+    before[1] = before[2] = before[0]
     cycles["weekly_4"] = 0.0
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.lrkde import model as lrkde
-from oddwatch.operators.views.sample import VALUE, Measure
+from oddwatch.operators.views.sample import VALUE, Measure, surprise
 
 MEASURES = (
     Measure("error", VALUE, signed=True),
-    Measure("error_surprise", VALUE, floor=1.0),
+    Measure("error_surprise", VALUE, floor=1.0, plain=14.0),
 )
 LAGS = 16
 MEMORY = 4096  # readings
@@ -40,8 +40,7 @@ def next_step(error: Record) -> float:
 @step
 def measure(error: Record, sample: Record, out: Record) -> None:
     sample["error"] = out["error"] = sample["step"] - next_step(error)
-    surprise = lrkde.surprise(error["density"], sample["error"] * sample["unit"])
-    out["error_surprise"] = min(surprise, 1e3)
+    out["error_surprise"] = surprise(error["density"], sample["error"] * sample["unit"])
     steps = error["steps"]
     for lag in range(LAGS, 0, -1):
         steps[lag] = steps[lag - 1]

@@ -4,11 +4,11 @@ import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.lrkde import model as lrkde
-from oddwatch.operators.views.sample import VALUE, Measure
+from oddwatch.operators.views.sample import VALUE, Measure, surprise
 
 MEASURES = (
     Measure("level", VALUE, signed=True, instant=True),
-    Measure("level_surprise", VALUE, floor=1.0),
+    Measure("level_surprise", VALUE, floor=1.0, plain=14.0),
 )
 STATE = np.dtype([("density", lrkde.density_dtype(32))])
 
@@ -16,7 +16,7 @@ STATE = np.dtype([("density", lrkde.density_dtype(32))])
 @step
 def measure(level: Record, sample: Record, out: Record) -> None:
     out["level"] = sample["x"]
-    out["level_surprise"] = min(lrkde.surprise(level["density"], sample["value"]), 1e3)
+    out["level_surprise"] = surprise(level["density"], sample["value"])
 
 
 @step

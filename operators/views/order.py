@@ -12,7 +12,7 @@ from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.tracds import chain, regimes
 from oddwatch.operators.views.sample import ORDER, Measure
 
-MEASURES = (Measure("order", ORDER, floor=2.0, instant=True),)
+MEASURES = (Measure("order", ORDER, floor=2.0, plain=12.0, instant=True),)
 STATE = np.dtype(
     [
         ("noise", "f8"),  # the median step

@@ -1,8 +1,12 @@
 """What a view is given, and how it describes what it gives back."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+
+from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.lrkde import model as lrkde
 
 # What a reason says of a fault that a measure leads.
 VALUE, MEAN, LOUD, QUIET, STUCK, SHAPE, ORDER, ROUTINE, REST = range(9)
@@ -26,10 +30,20 @@ SAMPLE = np.dtype(
         ("age", "f8"),  # event seconds of learning, with gaps cut short
         ("window", "f8"),
         ("frozen", "i4"),
-        ("disturbed", "i8"),  # whether an incident is being kept from learning
         ("rehearsed", "i4"),  # whether it is one of the first readings, which are gone over again
     ]
 )
+
+
+MIN_DENSITY_READINGS, MOST_SURPRISE = 64, 40.0
+
+
+@step
+def surprise(density: Record, value: float) -> float:
+    """LR-KDE's, as a measure. Far beyond the tails its size says nothing more."""
+    if lrkde.weight(density) < MIN_DENSITY_READINGS:
+        return math.nan
+    return min(lrkde.surprise(density, value), MOST_SURPRISE)
 
 
 class Measure(NamedTuple):
@@ -39,5 +53,6 @@ class Measure(NamedTuple):
     says: int
     signed: bool = False  # whether low is as strange as high
     floor: float | None = None  # a difference that means nothing; None for the series' resolution
+    plain: float = 0.0  # for one that has no units: a value that is plainly high in any series
     slow: bool = False  # whether it takes more than 32 readings to rise in full
     instant: bool = False  # whether it falls as soon as a fault ends, and so can keep it open

@@ -40,7 +40,7 @@ def _scale_dtype(clusters: int, points: int) -> np.dtype:
     )
 
 
-STATE = np.dtype([("fine", _scale_dtype(32, 16)), ("coarse", _scale_dtype(16, 8), (2,))])
+STATE = np.dtype([("fine", _scale_dtype(24, 16)), ("coarse", _scale_dtype(12, 8), (2,))])
 
 
 @step

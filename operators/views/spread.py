@@ -8,12 +8,11 @@ from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.views.sample import LOUD, QUIET, VALUE, Measure
 
 MEASURES = (
-    Measure("error_lately", VALUE, signed=True, floor=0.3),
-    Measure("error_hourly", VALUE, signed=True, floor=0.3),
+    Measure("error_lately", VALUE, signed=True, floor=0.3, plain=8.0),
+    Measure("error_hourly", VALUE, signed=True, floor=0.3, plain=8.0),
     Measure("loud_8", LOUD),
-    Measure("loud_32", LOUD),
-    Measure("louder", LOUD, floor=0.1),
-    Measure("quiet", QUIET, floor=0.1, slow=True, instant=True),
+    Measure("louder", LOUD, floor=0.1, plain=3.0),
+    Measure("quiet", QUIET, floor=0.1, plain=4.0, slow=True, instant=True),
 )
 # Each is a mean size of the errors.
 STATE = np.dtype(
@@ -41,7 +40,7 @@ def measure(spread: Record, sample: Record, out: Record) -> None:
     spread["size_8"] += (size - spread["size_8"]) / 6
     spread["size_32"] += (size - spread["size_32"]) / 20
     spread["size_128"] += (size - spread["size_128"]) / 96
-    out["loud_8"], out["loud_32"] = spread["size_8"], spread["size_32"]
+    out["loud_8"] = spread["size_8"]
     out["louder"] = (spread["size_8"] + least) / (spread["size_128"] + least)
     out["quiet"] = (spread["usual"] + least) / (spread["size_32"] + least)
 

@@ -33,7 +33,6 @@ def weights_dtype(lanes: Lanes) -> np.dtype:
             ("second_bias", "f4", (HIDDEN,)),
             ("last", "f4", (HIDDEN,)),
             ("last_bias", "f8"),
-            ("knobs", "f8", (8,)),
             # Healthy series pass the bar once a month. It is higher for the fast and the young.
             ("bar", "f8"),
             ("by_pace", "f8"),
@@ -59,11 +58,15 @@ def path_of(name: str) -> Path:
     return Path(__file__).with_name("weights") / f"{name}.npy"
 
 
+def shipped(name: str) -> NDArray[np.void]:
+    return np.load(path_of(name), allow_pickle=False)
+
+
 def make_work(dtype: np.dtype, lanes: Lanes, weights: NDArray[np.void] | str) -> NDArray[np.void]:
     """`weights` may be the name of shipped ones."""
     work = np.zeros(1, dtype)
     work["traits"] = lanes.traits
-    work["weights"] = np.load(path_of(weights)) if isinstance(weights, str) else weights
+    work["weights"] = shipped(weights) if isinstance(weights, str) else weights
     return work
 
 
