@@ -10,6 +10,7 @@ from training.examples import MARGINS, Example
 from training.fitting import Weights
 from training.picking import MONTH, UNJUDGED
 
+YOUNG = 14 * 86400.0
 COLUMNS = {
     "labelled": "F1, labelled",
     "planted": "Planted in real series",
@@ -23,7 +24,8 @@ COLUMNS = {
 def _figure(example: Example, opened: np.ndarray) -> tuple[float, float]:
     """A numerator and a denominator."""
     if example.group == "healthy":
-        return opened.sum(), np.ptp(example.times) / MONTH
+        grown = example.times - example.times[0] - YOUNG
+        return opened[grown > 0].sum(), max(grown[-1], 0) / MONTH
     if example.group == "textbook":
         return opened.sum(), len(opened) / 1e5
     after, false = 0 if example.group == "labelled" else MARGINS[1], opened.copy()
@@ -53,7 +55,7 @@ def print_row(name: str, examples: Sequence[Example], folds: Sequence[Weights]) 
             opened = running.run(folds[each.fold], each.times, each.values).rows["opened"] > 0
             sums[each.group][each.family] += _figure(each, opened)
     means = (
-        np.mean([part / whole for part, whole in sums[group].values() if whole])
+        np.mean([part / whole for part, whole in sums[group].values() if whole >= 3])
         for group in COLUMNS
     )
     print(f"| {name} |", " | ".join(f"{mean:.3g}" for mean in means), "|", flush=True)

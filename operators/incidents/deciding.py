@@ -12,7 +12,7 @@ from oddwatch.operators.incidents import lifecycle, precedents
 from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE
 from oddwatch.operators.rules import MONTH, is_wanted
 from oddwatch.operators.views import comparison
-from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH, RECENT, SELDOM, Lanes
+from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH, OFTEN, RECENT, SELDOM, Lanes
 from oddwatch.operators.views.sample import ROUTINE, STUCK
 
 LEAD_SHARE = 0.5  # of its peak, above which the measure that led an incident keeps it open
@@ -86,6 +86,15 @@ def take_lead(
     least = marks[SELDOM, lead] - marks[BODY, lead]
     case["lead_peak"] = math.inf if traits["slow"][lead] else least / LEAD_SHARE
     case["readings"] = case["showing"] = 0
+
+
+@step
+def hold_by(case: Record, reference: Record, lane: int, least: float) -> None:
+    """Let a lane keep the incident open whenever it is somewhat high."""
+    case["holding"][lane] = (
+        reference["centre"][lane] + HOLD * reference["marks"][OFTEN, lane] + least
+    )
+    case["showing"] |= 1 << lane
 
 
 @step

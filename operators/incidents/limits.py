@@ -28,9 +28,11 @@ def watch(limits: Record, rule: Record, score: float, outbox: Record) -> None:
     """Judge the time and value of the finding in hand. A breach gets at least `score`."""
     incident, now = limits["incident"], outbox["now"]
     value, low, high = now["value"], rule["low_limit"], rule["high_limit"]
-    moved = min(abs(value - limits["last"]), 3 * limits["noise"] or math.inf)
+    moved = min(
+        abs(value - limits["last"]), 3 * limits["noise"] * (limits["count"] > 8) or math.inf
+    )
     if limits["count"]:
-        limits["noise"] += (moved - limits["noise"]) / min(limits["count"], 16.0)
+        limits["noise"] += (moved - limits["noise"]) / min(limits["count"], 64.0)
     limits["last"], limits["count"] = value, limits["count"] + 1
     inside = min(value - low, high - value)
     if incident["kind"] == LIMIT:

@@ -93,7 +93,6 @@ def watch(
     rule: Record,
     sample: Record,
     noise: float,
-    disturbed_seconds: float,
     limit: float,
     has_limits: bool,
     outbox: Record,
@@ -102,7 +101,7 @@ def watch(
     incident, now = trends["incident"], outbox["now"]
     for at in range(len(SPANS)):
         scale, seconds = trends["scales"][at], SPANS[at]
-        if incident["kind"] != NONE or disturbed_seconds > seconds / 2:
+        if incident["kind"] != NONE or sample["fault_seconds"] > seconds / 2:
             scale["calm"] = -1
         if _close_span(scale, seconds, sample, not sample["frozen"]):
             moved, learned = movement(scale), scale["learned"]

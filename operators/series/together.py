@@ -17,11 +17,12 @@ from oddwatch.operators.views.weighing import ORDINARY
 
 UNREST_RARITY = -4.0  # a field adds to its key's unrest from here on
 MOST_UNREST = 8.0
-FIELDS_POWER = 1.0
+FIELDS_POWER = 1.6  # above 1, since the fields of a key differ in how often they are rare
 
 GROUP = np.dtype(
     [
         ("rarity", "f8"),
+        ("was_faulty", "i8"),
         ("lasting", learning.LASTING),
         ("case", deciding.case_dtype(LANES)),
         ("joint", JOINT),
@@ -105,6 +106,8 @@ def watch(
     if model["count"] == 0:
         deciding.close(case, lifecycle.RESET, outbox)
         comparison.clear(reference, traits)
+    if group["was_faulty"] and incident["kind"] == NONE and not fields_in_incident:
+        joint.restart(model)
     joint.measure(model, fields, values)
     rarest = (work["rarity"][0] - math.log(fields) - UNREST_RARITY) / MOST_UNREST
     rarity = weighing.weigh(reference, work, 0.0, min(max(rarest, 0.0), 1.0), cadence)
@@ -128,7 +131,7 @@ def watch(
         )
     if incident["kind"] != NONE:
         learning.follow(lasting, case["readings"], now["time"], 0.0, 0.0, 0.0)
-        if learning.has_lasted(lasting, case["readings"], now["time"], False) and not (
+        if learning.has_lasted(lasting, case["readings"], now["time"], False, 0.0) and not (
             frozen or precedents.is_known_fault(case["precedents"])
         ):
             was_open = lifecycle.is_open(incident)
@@ -148,8 +151,7 @@ def watch(
     comparison.learn(reference, traits, values, faulty, ended, window, frozen)
     if not (faulty or frozen):
         joint.learn(model)
-    if ended and was_aside:
-        joint.restart(model)
+    group["was_faulty"] = faulty
 
 
 @step

@@ -86,6 +86,9 @@ def _decide(series: Record, rule: Record, work: Record, limit: float, outbox: Re
         )
         if verdict != deciding.OUTLYING:
             return verdict == deciding.ENDED
+        if case["readings"] == 1:  # a fault that is noise has many ordinary readings
+            for lane in (STEP, STEP + MEASURES):
+                deciding.hold_by(case, reference, lane, 2 * sample["resolution"])
     elif sample["step"]:  # the jump with which a sensor comes back belongs to the same fault
         now["score"] = 0.0
         deciding.close(case, RECOVERED, outbox)
@@ -123,10 +126,8 @@ def _outlast(series: Record, work: Record, expected: float, outbox: Record) -> N
         lifecycle.begin(case["incident"], STUCK, now)
         if was_open:
             lifecycle.reveal(case["incident"], STUCK, outbox)
-    elif learning.has_lasted(
-        lasting, case["readings"], time, cycles.is_strong(series["cycles"])
-    ) and learning.may_accept(series):
-        learning.accept(series, sample, outbox)
+    elif learning.is_due(series, sample, time):
+        learning.accept(series, sample, work["traits"], outbox)
 
 
 @step
@@ -137,6 +138,7 @@ def _step(
     scale, case, sample, now = series["scale"], series["case"], work["sample"], outbox["now"]
     lasting, disturbed = series["lasting"], case["incident"]["kind"] != NONE
     was_aside = case["set_aside"] != 0
+    sample["fault_seconds"] = was_aside * case["readings"] * sample["cadence"]
     torn = _take(series, sample, x, time)
     if torn:
         catalogue.restart(series, sample, x)
@@ -171,6 +173,7 @@ def _step(
         scale["count"], scale["age"] = scale["count"] + 1, scale["age"] + gap
         sample["count"], sample["age"] = scale["count"], scale["age"]
         catalogue.learn(series, sample)
+        learning.look_back(series, work["traits"])
     deciding.relax(case)
     lasting["grace"] -= lasting["grace"] > 0
     window_readings = sample["window"] / max(sample["cadence"], 1e-3)
@@ -297,11 +300,8 @@ def watch(
             continue
         _step(series, rule, work, x, when, limit, outbox)
         series["scored"] = True
-        noise, case = series["spread"]["usual"], series["case"]
-        disturbed = case["set_aside"] * case["readings"] * cadence
-        trend.watch(
-            series["trends"], rule, sample, noise, disturbed, limit, sort["sort"] != COUNTER, outbox
-        )
+        noise = series["spread"]["usual"]
+        trend.watch(series["trends"], rule, sample, noise, limit, sort["sort"] != COUNTER, outbox)
     if steps > 1:
         series["trace"]["count"] = series["trace"]["kept"] = 0
         for at in range(trace.BEFORE):

@@ -59,7 +59,6 @@ def learn(series: Record, sample: Record) -> None:
 def restart(series: Record, sample: Record, now_at: float) -> None:
     """Empty the short memories, after a fault or a gap. The series now lies at `now_at`."""
     change.restart(series["change"], sample, now_at)
-    error.restart(series["error"])
     spread.restart(series["spread"])
     cycles.restart(series["cycles"])
     shapes.restart(series["shapes"])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
-from oddwatch.operators.views.sample import MEAN, VALUE, Measure
+from oddwatch.operators.views.sample import MEAN, VALUE, Measure, present
 
 MEASURES = (
     Measure("step", VALUE, signed=True, instant=True),
@@ -36,7 +36,7 @@ def measure(change: Record, sample: Record, out: Record) -> None:
     change["mean_16"] += (x - change["mean_16"]) / 8
     change["mean_64"] += (x - change["mean_64"]) / 32
     out["step"] = sample["step"]
-    out["shift"] = last_four(change, x) - change["baseline"]
+    out["shift"] = present(last_four(change, x) - change["baseline"], x - change["baseline"])
     out["fast_change"] = change["mean_4"] - change["mean_64"]
     out["slow_change"] = change["mean_16"] - change["baseline"]
     before[0], before[1], before[2] = x, before[0], before[1]

@@ -1,6 +1,6 @@
 """Sees a series that departs from what it did at this time on the last days and weeks.
 
-Profiles take every reading, faults too, and go by the median of their last visits. So what comes
+Profiles take every reading, a fault's first day too, and go by the median of their last visits. So what comes
 on most days becomes expected, and what comes once does not.
 """
 
@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
-from oddwatch.operators.views.sample import MEAN, VALUE, Measure
+from oddwatch.operators.views.sample import MEAN, VALUE, Measure, present
 
 MEASURES = (
     Measure("daily", VALUE, signed=True),
@@ -146,7 +146,7 @@ def measure(cycles: Record, sample: Record, out: Record) -> None:
     cycles["part"] = part if daily["known"][daily["bin"]] else math.nan
     residual, before = x - cycles["part"], cycles["before"]
     out["daily"] = residual
-    out["daily_4"] = (residual + before[0] + before[1] + before[2]) / 4
+    out["daily_4"] = present((residual + before[0] + before[1] + before[2]) / 4, residual)
     out["weekly"] = math.nan
     out["unseen_hour"] = x - min(max(x, cycles["low"]), cycles["high"]) + 0 * cycles["high"]
     if not math.isnan(residual):
@@ -156,7 +156,7 @@ def measure(cycles: Record, sample: Record, out: Record) -> None:
                 residual - weekly["usual"][weekly["bin"]] - cycles["weekly_4"]
             ) / 2.5
             out["weekly"] = cycles["weekly_4"]
-    if sample["frozen"]:
+    if sample["frozen"] or sample["fault_seconds"] > DAY_BINS * DAY_BIN_SECONDS:
         return
     daily["sum"] += x
     daily["readings"] += 1

@@ -80,10 +80,3 @@ def learn(error: Record, sample: Record) -> None:
         fit(error, min(count, MEMORY))
         for i in range(3):
             error["band"][i] = lrkde.quantile(error["density"], TAIL + i * (0.5 - TAIL))
-
-
-@step
-def restart(error: Record) -> None:
-    """The steps of a fault say nothing of what follows it."""
-    for lag in range(3, LAGS + 1):
-        error["steps"][lag] = 0.0

@@ -20,7 +20,7 @@ NATS = 9.0  # more, for each factor of e
 RECURRING = 2.0  # the most that standing out from ordinary readings alone can give
 # That counts only where those have an edge, and no tail: a highest within so many times the body,
 # or no run longer than this.
-SHARP, SHORT_RUN = 2.8, 8.0
+SHARP, SHORT_RUN = 3.1, 8.0
 EDGE = 1.9  # times the body. Normal noise reaches this, though a young series may not have yet
 STEADY = 0.3  # a mean that moves less than this, against the errors, belongs to a level with noise
 SMOOTH_EDGE = 4.0  # the same for a mean, whose highs lie closer to its centre

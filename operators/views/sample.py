@@ -30,6 +30,7 @@ SAMPLE = np.dtype(
         ("age", "f8"),  # event seconds of learning, with gaps cut short
         ("window", "f8"),
         ("frozen", "i4"),
+        ("fault_seconds", "f8"),  # for which an incident has been kept from learning
         ("rehearsed", "i4"),  # whether it is one of the first readings, which are gone over again
     ]
 )
@@ -44,6 +45,12 @@ def surprise(density: Record, value: float) -> float:
     if lrkde.weight(density) < MIN_DENSITY_READINGS:
         return math.nan
     return min(lrkde.surprise(density, value), MOST_SURPRISE)
+
+
+@step
+def present(mean: float, latest: float) -> float:
+    """A short mean of departures, as far as the latest still bears it out."""
+    return min(max(mean, min(1.5 * latest, 0.0)), max(1.5 * latest, 0.0))
 
 
 class Measure(NamedTuple):

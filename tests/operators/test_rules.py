@@ -46,13 +46,13 @@ def test_a_small_deviation_that_grows_is_reported_when_it_is_large_enough():
     assert np.flatnonzero(scored(values, min_deviation=15).alert).tolist() == [1020]
 
 
-@pytest.mark.parametrize(("learn", "incidents"), [(False, 1), (True, 0)])
-def test_a_mute_learns_or_not(learn, incidents):
+@pytest.mark.parametrize(("learn", "count"), [(False, 6 * DAY), (True, 7 * DAY)])
+def test_a_mute_learns_or_not(learn, count):
     values = noise(7 * DAY)
     values[3 * DAY + 20 : 3 * DAY + 80] += 8
-    values[5 * DAY + 150] = 58.0
-    mute = {"start": "2026-01-08", "end": "2026-01-09", "learn": learn}
-    assert len(opened(detect(values, mutes=[mute]), 3 * DAY)) == incidents
+    detector = Detector(mutes=[{"start": "2026-01-08", "end": "2026-01-09", "learn": learn}])
+    assert opened(detector.update("k", times(7 * DAY), values), 3 * DAY, 4 * DAY) == []
+    assert detector.summary("k")["count"] == pytest.approx(count, abs=20)
 
 
 def test_a_frozen_baseline_accepts_nothing():

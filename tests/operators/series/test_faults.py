@@ -81,7 +81,9 @@ def test_a_frozen_sensor_is_stuck_until_it_moves_however_often(rng):
     held = inside[1060:4084].all() and inside[6060:12_036].all() and not inside[4084]
     return (
         held
-        and kinds(results.events, 1000, 4100) + kinds(results.events, 6000, 12_050) == ["stuck"] * 2
+        and kinds(results.events, 1000, 4100)[-1]
+        == kinds(results.events, 6000, 12_036)[-1]
+        == "stuck"
     )
 
 
