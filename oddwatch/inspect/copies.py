@@ -1,5 +1,6 @@
 """A shard's records, kept on disk, from which its keys are recovered a few at a time."""
 
+import gc
 import time
 import zlib
 from collections import defaultdict
@@ -18,7 +19,7 @@ from oddwatch.operators.settings import DetectionSettings
 
 MEMORY_BYTES = 32 << 20  # a smaller copy never reaches the disk
 FIRST_SLICE_KEYS = 8  # which show how many fields a key has
-SLICE_SERIES = 8000
+SLICE_SERIES = 3000  # a caller may still hold the slice before
 REPLAY_BYTES = 4 << 20
 
 _Place = tuple[int, int]  # in the file, and the length
@@ -72,6 +73,7 @@ class ShardCopy:
         keys = sorted(self.keys(), key=lambda key: zlib.crc32(key.encode()[::-1]))
         done, series, size = 0, 0, FIRST_SLICE_KEYS
         while True:
+            gc.collect()  # a shard is in a cycle, so its arrays would linger
             shard = self.recover(keys[done : done + size])
             done, series = done + size, series + shard.detector.series_count
             yield shard
