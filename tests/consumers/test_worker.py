@@ -64,16 +64,18 @@ def _seconds(text):
 
 def test_history_gives_the_events_of_replay_and_bad_records_dead_letters(site):
     records = plant()
-    site.send([*records[:99], ("pump-1", b"\xff{"), ("pump-1", None), *records[99:]])
+    unread = [("pump-1", value) for value in (b"\xff{", b"", None)]
+    site.send([*records[:99], *unread, *records[99:]])
     worker = site.start(summary_seconds=1)
     assert_equals_replay(site, records)
     letters = {letter.value(): letter for letter in site.read("dead-letters")}
-    assert letters.keys() == {b"\xff{", None}
+    assert letters.keys() == {b"\xff{", b""}
     headers = dict(letters[b"\xff{"].headers())
     assert headers["topic"] == site.input.encode() and headers["reason"]
     assert letters[b"\xff{"].key() == b"pump-1"
     worker.reaches(2 * len(records), "readings_total")
     worker.reaches(2, "records_rejected_total")
+    worker.reaches(1, "records_skipped_total", reason="deleted")
     assert worker.get("/healthz") == (200, "ok\n")
     worker.stop()
 

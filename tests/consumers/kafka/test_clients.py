@@ -1,6 +1,7 @@
 """TLS and SASL on a real broker: what works, and what is said when it does not."""
 
 import json
+import random
 import time
 from base64 import b64decode, urlsafe_b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -67,7 +68,8 @@ def test_every_command_works_and_none_reveals_a_secret(
             (tmp_path / name).write_text(value + "\n", encoding="utf-8")
             name, value = f"{name}.file", str(tmp_path / name)
         monkeypatch.setenv("ODDWATCH_KAFKA_" + name.upper().replace(".", "_"), value)
-    rows = [f"{60 * i},{1000 if i == 390 else i * 37 % 11}" for i in range(400)]
+    chance = random.Random(0)
+    rows = [f"{60 * i},{1000 if i == 390 else chance.gauss(5, 1)}" for i in range(400)]
     (tmp_path / "pump.csv").write_text("\n".join(["time,level", *rows]))
 
     with Deployment(secured.bootstrap, tmp_path) as deployment:
