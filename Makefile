@@ -79,7 +79,7 @@ $(BIN)/pip:
 	@$(PYTHON) -m venv --clear .cache/lowest
 	@$(PYTHON) tests/lowest.py > .cache/lowest/constraints.txt
 	@.cache/lowest/bin/python -m pip install --quiet --disable-pip-version-check \
-		--constraint .cache/lowest/constraints.txt --editable . \
+		--constraint .cache/lowest/constraints.txt --editable '.[protobuf]' \
 		hypothesis pandas psutil pytest testcontainers trustme >&2
 	@touch $@
 
