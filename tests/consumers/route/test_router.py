@@ -111,10 +111,8 @@ def test_any_damage_to_a_record_is_noticed(place, flip, truncate):
         read_entry(bytes(sealed[:place] if truncate else sealed))
 
 
-def test_a_later_format_is_refused_rather_than_skipped(monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(envelope, "VERSION", 2)
-        sealed = envelope.seal(Tick([], {}))
+def test_a_later_format_is_refused_rather_than_skipped():
+    sealed = envelope.seal(Tick([], {}), version=2)
     with pytest.raises(Failure, match="version is 2"):
         read_entry(sealed)
 
