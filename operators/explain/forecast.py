@@ -219,11 +219,13 @@ def forecast(
     if times.max() > last + HORIZON + 1:
         raise ValueError("a forecast reaches at most 7 days past the last reading")
     if not np.isfinite([rule["low_limit"], rule["high_limit"]]).any():
-        return Forecast(*_band(series, times, utc_offset, coverage), limit_times=None)
+        value, low, high = _band(series, times, utc_offset, coverage)
+        return Forecast(value, low, high, limit_times=None)
     grid = np.linspace(last, times.max(), LIMIT_GRID)
     both = _band(series, np.r_[grid, times], utc_offset, coverage)
     value, low, high = both[:, :LIMIT_GRID]
     sides = ((low, high), (value, value), (high, low))
     beyond = [(down < rule["low_limit"]) | (up > rule["high_limit"]) for down, up in sides]
     reached: Any = tuple(float(grid[each.argmax()]) if each.any() else None for each in beyond)
-    return Forecast(*both[:, LIMIT_GRID:], limit_times=reached)
+    value, low, high = both[:, LIMIT_GRID:]
+    return Forecast(value, low, high, limit_times=reached)
