@@ -11,7 +11,7 @@ QUICK_TESTS := tests/consumers/records tests/consumers/formats/test_decoder.py \
 	tests/oddwatch/files/test_reader.py \
 	tests/consumers/test_worker.py::test_history_gives_the_events_of_replay_and_bad_records_dead_letters
 
-.PHONY: help demo test test-lowest lint kafka bench peers dashboards
+.PHONY: train help demo test test-lowest lint kafka bench peers dashboards
 
 help:
 	@echo "make demo   watch a simulated plant; needs only Python 3.11+"
@@ -20,6 +20,7 @@ help:
 	@echo "make lint   linter, formatter check, type checker, import rules"
 	@echo "make kafka  run a throwaway broker on 127.0.0.1:$(PORT); PORT= moves it"
 	@echo "make bench  run the benchmarks; make peers only installs what they compare with"
+	@echo "make train  fit the detector's weights again; needs ODDWATCH_DATA"
 	@echo "make dashboards  write Grafana's JSON anew, after a change in deploy/grafana"
 
 demo: .venv/installed
@@ -56,6 +57,9 @@ bench: .venv/installed-dev peers
 	$(BIN)/python -m benchmarks.tracds
 
 peers: .cache/peers/installed
+
+train: .venv/installed-dev
+	$(BIN)/python -m training $(ARGS)
 
 dashboards: .venv/installed-dev
 	$(BIN)/python -m deploy.grafana

@@ -51,7 +51,8 @@ def start_cluster():
 def public_data():
     """The folder of public data sets."""
     if not (folder := os.environ.get("ODDWATCH_DATA")):
-        pytest.skip("Set ODDWATCH_DATA to the folder of public data sets.")
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("Set ODDWATCH_DATA to the folder of public data sets.")
     return Path(folder)
 
 

@@ -55,7 +55,13 @@ def print_row(name: str, examples: Sequence[Example], folds: Sequence[Weights]) 
             opened = running.run(folds[each.fold], each.times, each.values).rows["opened"] > 0
             sums[each.group][each.family] += _figure(each, opened)
     means = (
-        np.mean([part / whole for part, whole in sums[group].values() if whole >= 3])
+        np.mean(
+            [
+                part / whole
+                for part, whole in sums[group].values()
+                if whole > 3 * (group == "healthy")
+            ]
+        )
         for group in COLUMNS
     )
     print(f"| {name} |", " | ".join(f"{mean:.3g}" for mean in means), "|", flush=True)

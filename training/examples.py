@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from training import faults, signals
-from training.signals import Array
+from training.signals import DAY, Array
 
 FOLDS = 4
 # Whole families are left out together. `river_clean` holds the stations of `river`.
@@ -24,6 +24,7 @@ FOLD_OF = {
     **dict.fromkeys(("smap", "nab", "appliances", "gas_turbine", "asd"), 3),
 }
 HEAVY_TAILED = {"lognormal": 80, "Student t, 3": 30}  # series; their rare readings matter most
+FAST_DAYS = 3.2
 MARGINS = 10, 30  # rows before and after a publisher's label in which an alarm counts for it
 LONGEST_LABELLED, LONGEST_HEALTHY, MOST_HEALTHY = 60_000, 16_000, 14
 
@@ -119,6 +120,10 @@ def _generated(seed: int) -> Iterator[Example]:
                 values,
                 [],
             )
+        # What a view sees once it has a day to go by, where a day is very many readings.
+        for cadence in (2.0, 5.0, 5.0, 10.0) if family in signals.TEXTBOOK else (5.0,):
+            times, values = signals.healthy(family, int(FAST_DAYS * DAY / cadence), cadence, draw())
+            yield Example("fast", family, int(rng.integers(FOLDS)), True, times, values, [])
     for name, make in faults.SCENES.items():
         for number in range(faults.COUNTS.get(name, 24)):
             times, values, planted = make(rng)

@@ -125,6 +125,16 @@ def _clock_change(rng: Random) -> Scene:
     return times, _log_uniform(rng, 10, 100) * on + rng.standard_normal(8000), []
 
 
+def _huge(rng: Random) -> Scene:
+    """A reading or a few far beyond the range, in any series of any age."""
+    times, values, _ = _background(rng, 2500, *signals.TEXTBOOK, *signals.AWKWARD)
+    if rng.random() < 0.3:  # a cycle with no noise
+        values = np.resize(rng.standard_normal(rng.integers(2, 40)).cumsum(), len(values))
+    at, length = int(rng.integers(300, 2400)), int(rng.choice([1, 1, 3, 30]))
+    values[at : at + length] += rng.choice([-1, 1]) * _log_uniform(rng, 2, 1000) * np.ptp(values)
+    return times, values, [(at, at + length - 1 + AFTER)]
+
+
 def _goes_quiet(rng: Random) -> Scene:
     times, values, _ = _background(rng, 5000, "normal", "AR(1)", "Poisson")
     spans = [(at, at + int(rng.integers(80, 200))) for at in (1500, 3700)]
@@ -147,6 +157,7 @@ def _chatter(rng: Random) -> Scene:
 
 SCENES: dict[str, Callable[[Random], Scene]] = {
     **{fault: partial(_textbook, fault) for fault in signals.FAULTS},
+    "huge": _huge,
     "goes quiet": _goes_quiet,
     "chatter": _chatter,
     "missing peak": _missing_peak,
@@ -155,7 +166,7 @@ SCENES: dict[str, Callable[[Random], Scene]] = {
     "odd beat": _odd_beat,
     "clock change": _clock_change,
 }
-COUNTS = {"spike": 60, "shift": 80, "spread": 60, "odd beat": 80}
+COUNTS = {"spike": 60, "shift": 80, "spread": 60, "huge": 240, "odd beat": 80, "clock change": 48}
 
 
 def _related(rng: Random, fields: int, count: int) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from oddwatch.operators.views.weighing import CONTEXT, EACH, HIDDEN, RATIOS, wei
 
 Floats = NDArray[np.float32]
 BAG = 6  # rows
-STEPS, BAGS_A_STEP, ROWS_A_STEP = 2000, 64, 640
+STEPS, BAGS_A_STEP, ROWS_A_STEP = 4000, 64, 640
 RATE = 0.01
 # Measures share most of their weights, and pay more for what is their own.
 SHARED_DECAY, OWN_DECAY = 5e-5, 3e-3

@@ -22,10 +22,12 @@ ALARM_WEIGHTS = {
     "planted": 0.1,
     "battered": 0.1,
     "textbook": 3.0,
+    "fast": 1.0,
     "quiet": 0.7,
     "faulty": 0.5,
 }
 FAULT_WORTH = {"nab": 2.0}  # false alarms; its own scoring counts a miss as far worse
+ALARM_WORTH = {"clock change": 6.0}  # a few days of each series say all that it has to say
 FAULT_DOUBTS = {"labelled": 0.03, "planted": 0.002, "battered": 0.002, "faulty": 0.001}
 ALARM_DOUBTS = {"labelled": 0.02, "healthy": 0.02, "planted": 0.02, "battered": 0.02}
 
@@ -88,6 +90,7 @@ def lessons(picks: Sequence[Picks]) -> Lessons:
         fault /= np.sqrt(len(each.bags) + 2)
         alarm = ALARM_WEIGHTS.get(group, 0) / families[group] / months[both] or fault
         fault *= FAULT_WORTH.get(each.example.family, 1.0)
+        alarm *= ALARM_WORTH.get(each.example.family, 1.0)
         bag_parts.append(np.full((len(each.bags), 2), (fault, FAULT_DOUBTS.get(group, 0.0))))
         doubts = np.full(len(each.rows), ALARM_DOUBTS.get(group, 0.001))
         row_parts.append(np.c_[alarm * each.stands_for, doubts])

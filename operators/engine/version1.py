@@ -254,6 +254,8 @@ def _series(old: Record, new: Record) -> None:
     for name, seen in (("level", levels), ("error", errors)):
         edges[index[name]] = seen["centre"] / unit, seen["high"] / unit
         edges[index[name] + count] = -seen["centre"] / unit, -seen["low"] / unit
+    steps = max(errors["high"] - errors["low"], 5 * old["noise"]) / unit
+    edges[index["step"]] = edges[index["step"] + count] = 0.0, steps
     _seed(new["reference"], catalogue.LANES, edges)
     _case(old["incident"], new["case"], new["reference"])
     new["lasting"]["start"] = new["lasting"]["since"] = old["clock"]["time"]

@@ -36,6 +36,7 @@ def case_dtype(lanes: Lanes) -> np.dtype:
             ("burden", "f8"),  # a fading count of the readings that were kept from learning
             ("lead_body", "f8"),
             ("lead_peak", "f8"),
+            ("is_plain", "i8"),  # whether it has gone well beyond the ordinary range
             ("showing", "i8"),  # a bit for each lane that has shown it
             ("readings", "i8"),  # since it began, outlying or not
             ("incident", INCIDENT),
@@ -82,10 +83,12 @@ def take_lead(
         )
         case["holding"][lane] = centre[lane] + reach if traits["instant"][lane] else math.inf
     case["lead"], case["lead_body"] = lead, centre[lead] + marks[BODY, lead]
-    # A slow measure stays high long after a fault, and so holds nothing.
+    # A slow measure stays high long after a fault, and an instant one has its place above.
     least = marks[SELDOM, lead] - marks[BODY, lead]
-    case["lead_peak"] = math.inf if traits["slow"][lead] else least / LEAD_SHARE
-    case["readings"] = case["showing"] = 0
+    case["lead_peak"] = (
+        math.inf if traits["slow"][lead] or traits["instant"][lead] else least / LEAD_SHARE
+    )
+    case["readings"] = case["showing"] = case["is_plain"] = 0
 
 
 @step
@@ -98,11 +101,17 @@ def hold_by(case: Record, reference: Record, lane: int, least: float) -> None:
 
 
 @step
-def _holds(case: Record, traits: Record, values: Record, alarming: bool) -> bool:
+def _holds(case: Record, reference: Record, traits: Record, values: Record, alarming: bool) -> bool:
     """Whether the reading in hand still shows the fault, in a lane that showed it at its worst."""
     beyond = 0
     for lane in range(traits["lanes"]):
         beyond |= int(values["lanes"][lane] > case["holding"][lane]) << lane
+        away, ordinary = (
+            values["lanes"][lane] - reference["centre"][lane],
+            reference["marks"][CLEAN, lane],
+        )
+        counts = traits["instant"][lane] != 0 or lane == case["lead"]
+        case["is_plain"] |= counts and away > MARGINAL * ordinary + traits["floor"][lane]
     if alarming or case["readings"] <= ONSET_READINGS:
         case["showing"] |= beyond
     lead = values["lanes"][case["lead"]] - case["lead_body"]
@@ -130,13 +139,11 @@ def judge(
         take_lead(case, reference, traits, _leading_lane(traits, work["numbers"]), resolution)
     case["readings"] += 1
     worse = alarming and (incident["kind"] == NONE or now["score"] > incident["peak_score"])
-    if _holds(case, traits, work["values"], alarming) or worse:
+    if _holds(case, reference, traits, work["values"], alarming) or worse:
         return OUTLYING
     if not lifecycle.has_settled(incident, rule):
         return ORDINARY
-    lead = case["lead"]
-    peak = case["lead_peak"] + case["lead_body"] - reference["centre"][lead]
-    if case["readings"] <= BRIEF and not peak > MARGINAL * reference["marks"][CLEAN, lead]:
+    if case["readings"] <= BRIEF and not case["is_plain"]:
         comparison.pardon(reference)
     close(case, lifecycle.RECOVERED, outbox)
     return ENDED
@@ -145,14 +152,15 @@ def judge(
 @step
 def _is_habit(case: Record) -> bool:
     """A series that is in trouble so much of the time has a wrong model, and must learn from it."""
-    return case["burden"] > HABIT and not precedents.is_known_fault(case["precedents"])
+    return case["burden"] > HABIT and precedents.is_familiar(case["precedents"])
 
 
 @step
 def close(case: Record, how: int, outbox: Record) -> None:
     if case["incident"]["kind"] != NONE:
+        if how == lifecycle.RECOVERED and not case["set_aside"] and _is_habit(case):
+            how = lifecycle.ACCEPTED
         precedents.finish(case["precedents"])
-        how = lifecycle.ACCEPTED if how == lifecycle.RECOVERED and _is_habit(case) else how
         lifecycle.end(case["incident"], how, outbox)
     case["burden"] += min(case["readings"], LONG_READINGS) * case["set_aside"]
     case["wariness"] += WARINESS * case["set_aside"]

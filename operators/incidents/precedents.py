@@ -101,6 +101,15 @@ def is_known_fault(precedents: Record) -> bool:
 
 
 @step
+def is_familiar(precedents: Record) -> bool:
+    """Whether an earlier incident went about as far, and no user has called its like real."""
+    past, familiar = precedents["past"], False
+    for at in range(min(precedents["count"], len(past))):
+        familiar |= _is_within(precedents["current"], past[at], 2 * LARGER)
+    return familiar and not is_known_fault(precedents)
+
+
+@step
 def is_excused(precedents: Record, cadence: float) -> bool:
     current, excused = precedents["current"], False
     for at in range(len(precedents["rulings"])):

@@ -93,6 +93,7 @@ def watch(
     rule: Record,
     sample: Record,
     noise: float,
+    is_moving: bool,
     limit: float,
     has_limits: bool,
     outbox: Record,
@@ -124,21 +125,23 @@ def watch(
                 trends["start"] = scale["means"][STEPS]
                 lifecycle.reveal(incident, TREND, outbox)
             elif incident["kind"] == TREND and at == trends["scale"]:
-                _follow(trends, rule, outbox)
+                _follow(trends, rule, is_moving, outbox)
         scale["sum"] += sample["x"]
         scale["readings"] += 1
 
 
 @step
-def _follow(trends: Record, rule: Record, outbox: Record) -> None:
+def _follow(trends: Record, rule: Record, is_moving: bool, outbox: Record) -> None:
+    """It does not level off while another incident of the series `is_moving`."""
     means, opening = trends["scales"][trends["scale"]]["means"], trends["opening"]
     if (
         max((means[0] - means[STEPS]) / opening, (means[0] - means[2 * STEPS]) / opening / 2)
         > GOING_ON
     ):
         lifecycle.go_on(trends["incident"], rule, outbox)
-    else:
-        is_back = (means[0] - trends["start"]) / opening < 0.5
+        return
+    is_back = (means[0] - trends["start"]) / opening < 0.5
+    if is_back or not is_moving:
         lifecycle.end(trends["incident"], RECOVERED if is_back else ACCEPTED, outbox)
 
 

@@ -24,7 +24,7 @@ from oddwatch.operators.views.sample import LOUD, MEAN
 PATIENCE_READINGS = 200
 PATIENCE_SECONDS = 900.0
 CYCLIC_PATIENCE_SECONDS = 3 * DAY  # longer than a weekend
-CYCLIC_READINGS = 1000  # or this many, if that is sooner
+CYCLIC_READINGS = 640  # or this many, if that is sooner
 GREAT, MOST_PATIENCES = 4.0, 5.0  # a change of over so many ranges must last longer
 RESTLESS_PATIENCES = 10  # after which even a change that keeps moving is accepted
 PLATEAU_SHARE = 0.15  # of a change, that it may still move by

@@ -301,7 +301,13 @@ def watch(
         _step(series, rule, work, x, when, limit, outbox)
         series["scored"] = True
         noise = series["spread"]["usual"]
-        trend.watch(series["trends"], rule, sample, noise, limit, sort["sort"] != COUNTER, outbox)
+        moving = (
+            sample["fault_seconds"] > 0
+            and series["lasting"]["steady"] < learning.PATIENCE_READINGS / 2
+        )
+        trend.watch(
+            series["trends"], rule, sample, noise, moving, limit, sort["sort"] != COUNTER, outbox
+        )
     if steps > 1:
         series["trace"]["count"] = series["trace"]["kept"] = 0
         for at in range(trace.BEFORE):

@@ -44,8 +44,8 @@ def measure(error: Record, sample: Record, out: Record) -> None:
     steps = error["steps"]
     for lag in range(LAGS, 0, -1):
         steps[lag] = steps[lag - 1]
-    # A great jump would otherwise echo in the next forecasts.
-    steps[0] = min(max(sample["step"], -sample["largest_step"]), sample["largest_step"])
+    # A great jump would echo in the next forecasts, so the step that was expected stands for it.
+    steps[0] = sample["step"] - sample["error"] * (abs(sample["step"]) > sample["largest_step"])
 
 
 @step

@@ -9,13 +9,14 @@ import math
 
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.views.catalogue import LANES
-from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH
+from oddwatch.operators.views.comparison import BODY, CLEAN, FIRST, FOURTH
 
 _LEVEL, _STEP, _MEAN, _DAILY, _ERROR, _RUN = (
     LANES.index[name] for name in ("level", "step", "slow_change", "daily", "error", "inner_run")
 )
 _MEASURES = len(LANES.measures)
 RATIO = 1.9  # times the highest, at which a fault is as rare as once a month
+UNHEARD_OF = 3.0  # times all that a series has done, at which a sudden reading is a fault in any
 NATS = 9.0  # more, for each factor of e
 RECURRING = 2.0  # the most that standing out from ordinary readings alone can give
 # That counts only where those have an edge, and no tail: a highest within so many times the body,
@@ -71,11 +72,14 @@ def raised(rarity: float, reference: Record, values: Record, resolution: float) 
         times = max(times, _past_edge(reference, values, _ERROR, EDGE, resolution))
         if marks[BODY, _MEAN] < STEADY * marks[BODY, _ERROR]:
             times = max(times, _past_edge(reference, values, _MEAN, SMOOTH_EDGE, resolution))
+    if level > UNHEARD_OF:
+        record = _times(reference, values, _LEVEL, FIRST, resolution) * RATIO / UNHEARD_OF
+        times = max(times, min(record, _times(reference, values, _ERROR, FIRST, resolution)))
     if times > RATIO:
         rarity = max(rarity, min(_nats(times), RECURRING))
     if rarity <= 0:
         return rarity
     most = RATIO
-    for at in (_LEVEL, _DAILY, _ERROR):
+    for at in (_LEVEL, _DAILY, _ERROR, _MEAN):
         most = max(most, _times(reference, values, at, FOURTH, resolution))
     return rarity + _nats(most)

@@ -27,6 +27,14 @@ def test_a_spike_opens_and_closes_one_incident(rng):
     return first["expected"] == band and last["readings"] <= 3 and last["peak"]["value"] == 62.0
 
 
+@pytest.mark.parametrize("cadence", [1.0, 300.0])
+@pytest.mark.parametrize("age", [150, 400, 3000])
+@often(1.0, seeds=10)
+def test_a_huge_reading_is_a_fault_in_any_series(rng, age, cadence):
+    cycle = np.resize(rng.standard_normal(rng.integers(2, 40)), age)
+    return age in alerts(np.r_[cycle, 500.0], times(age + 1, cadence))
+
+
 @often(0.9)
 def test_a_huge_spike_hides_no_later_one(rng):
     values, rows = normal(rng, 3000), [1000, 1040, *range(1300, 3000, 250)]
