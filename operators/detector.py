@@ -1,7 +1,7 @@
 """LR-KDE and TRACDS over many keys: what the worker, replay and the library all run."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -13,24 +13,20 @@ from numpy.typing import NDArray
 from oddwatch.operators import events
 from oddwatch.operators.engine import pipeline, stored
 from oddwatch.operators.engine.jit import Record
-from oddwatch.operators.engine.slots import TOO_MANY_FIELDS, Table
+from oddwatch.operators.engine.slots import TOO_MANY_FIELDS
 from oddwatch.operators.events import Event
-from oddwatch.operators.explain import behaviours, inspection, summaries
-from oddwatch.operators.explain.evidence import evidence as evidence_of
-from oddwatch.operators.explain.forecast import Forecast, forecast
+from oddwatch.operators.explain.knowledge import Knowledge
 from oddwatch.operators.incidents import feedback, lifecycle
 from oddwatch.operators.incidents.lifecycle import MAX_FIELDS, NO_SERIES, OUTBOX
 from oddwatch.operators.inputs import as_readings
 from oddwatch.operators.readings import Readings
-from oddwatch.operators.results import Results, Rise, RowsRefused, Status
+from oddwatch.operators.results import Results, Rise, RowsRefused
 from oddwatch.operators.rules import Rulebook
 from oddwatch.operators.series import together, watch
-from oddwatch.operators.series.scale import WARM_UP, is_ready
 from oddwatch.operators.settings import DetectionSettings
 from oddwatch.operators.spelling import check_names, kinds_of
 from oddwatch.operators.states import tracker
 from oddwatch.operators.states.cases import Verdict
-from oddwatch.operators.tracds.dissimilarity import Behaviour
 from oddwatch.operators.views import catalogue, joint, weighing
 
 DEFAULT_MAX_SERIES = 200_000
@@ -40,7 +36,7 @@ _NO_OUTCOMES, _NO_BANDS = np.zeros(0, pipeline.OUTCOME), np.zeros(0, pipeline.BA
 _ROUNDING = 1e-9  # relative; a deadline is a sum, and being overdue is judged by a difference
 
 
-class Detector:
+class Detector(Knowledge):
     """Finds anomalies in the readings of many keys, and groups them into incidents.
 
     Settings are given as keywords, as in `Detector(false_alarms_per_month=0.1)`. A key's events
@@ -63,22 +59,13 @@ class Detector:
             except msgspec.ValidationError as error:
                 raise ValueError(str(error)) from None
         self.max_series = max_series
-        self._table = Table(Rulebook(settings))
-        self._states = tracker.Tracker(self._table)
+        super().__init__(settings)
         self._outbox = np.zeros(1, OUTBOX)
         self._count, self._late = self._outbox["count"], self._outbox["late"]
         self._next_silence = self._outbox["next_silence"]
         self._work = weighing.make_work(watch.WORK, catalogue.LANES, "series")
         self._group_work = weighing.make_work(together.GROUP_WORK, joint.LANES, "joint")
         self._recent_times = np.full(3, -np.inf)
-
-    @property
-    def settings(self) -> DetectionSettings:
-        return self._table.rulebook.settings
-
-    @property
-    def series_count(self) -> int:
-        return len(self._table.series) + self._table.bare_keys
 
     def update(self, keys: Any, times: Any, values: Any) -> list[Event]:
         """Score and learn readings, and return the events that they cause.
@@ -172,18 +159,6 @@ class Detector:
         table.series.index["arrival"][series] = later
         return np.array(slots, np.int64)
 
-    def idle_keys(self, before_clock: float) -> list[str]:
-        """The keys whose last arrival was earlier than this."""
-        names = self._table.keys.names
-        idle = np.flatnonzero(self._table.keys.index["arrival"][: len(names)] < before_clock)
-        return sorted(key for slot in idle.tolist() if (key := names[slot]) is not None)
-
-    def lone_keys(self) -> Iterator[str]:
-        """The keys that have sent a single row, the longest ago first."""
-        keys = self._table.keys
-        lone = np.flatnonzero(keys.records["silence"]["clock"]["count"][: len(keys.names)] == 1)
-        return map(self.key_at, lone[np.argsort(keys.index["arrival"][lone])].tolist())
-
     def forget(self, key: str, end: str = "reset") -> list[Event]:
         """Drop all that is known of a key. Returns the events that close its open incidents."""
         if key not in self:
@@ -256,29 +231,6 @@ class Detector:
         cases = [self._case(key, field) for field in (None, *self.fields(key))]
         return any(feedback.withdraw(case, incident_id) for case in cases)
 
-    def forecast(self, key: str, field: str, times: Any, coverage: float = 0.9) -> Forecast:
-        """Expected values at epoch seconds up to 7 days ahead, in a band of this coverage."""
-        table, slot = self._table, self._series_slot(key, field)
-        series = table.series.records[slot]
-        if not is_ready(series["scale"]):
-            learned = max(series["scale"]["count"], series["scale"]["kept"])
-            raise ValueError(
-                f"{field!r} of {key!r} is warming up: it has {learned} of {WARM_UP} readings"
-            )
-        rule = table.rulebook.rules[table.series.index["rule"][slot]]
-        offset = table.rulebook.utc_offsets(np.array([series["clock"]["time"]]))[rule["zone"], 0]
-        return forecast(series, rule, times, offset, coverage)
-
-    def evidence(self, event: Event) -> list[dict[str, Any]]:
-        """The readings around an incident that has just opened or closed, for each field."""
-        fields = [event["field"]] if event["field"] else event.get("fields", [])
-        records = self._table.series.records
-        return [
-            evidence_of(event, field, records[self._series_slot(event["key"], field)])
-            for field in fields
-            if event["status"] != "ongoing" and "state" not in event
-        ]
-
     def configure(self, settings: DetectionSettings) -> None:
         """Go on with other settings, and keep what was learned."""
         book = Rulebook(settings)
@@ -328,44 +280,6 @@ class Detector:
             case["incident"], case["set_aside"] = before["incident"], before["set_aside"]
             case["incident"]["hidden"], case["incident"]["peak_score"] = True, -1.0
 
-    def last_time(self, key: str) -> float:
-        """Of the key's latest reading, strays aside."""
-        return float(self._table.keys.records["silence"]["clock"]["time"][self.slot(key)])
-
-    def state_fields(self, key: str) -> list[str]:
-        return self._states.fields.names(self.slot(key))
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._table.slot_of
-
-    def keys(self) -> list[str]:
-        return list(self._table.slot_of)
-
-    def fields(self, key: str) -> list[str]:
-        return self._table.fields(self.slot(key))
-
-    def slot(self, key: str) -> int:
-        """A small number that stands for a key until it is forgotten."""
-        return self._table.slot_of[key]
-
-    def cadence(self, key: str) -> float:
-        """The usual seconds between a key's rows."""
-        return float(self._table.keys.records["silence"]["clock"]["cadence"][self.slot(key)])
-
-    def key_at(self, slot: int) -> str:
-        key = self._table.keys.names[slot]
-        if key is None:
-            raise KeyError(slot)
-        return key
-
-    def dump(self, key: str) -> bytes:
-        """All that is known of a key, as versioned bytes."""
-        table, slot = self._table, self.slot(key)
-        fields = self.fields(key)
-        own, group = table.keys.records[slot : slot + 1], table.group(slot)[: int(len(fields) > 1)]
-        series = table.series.take_rows(table.series_of[slot])
-        return stored.pack(stored.Model(key, fields, own, group, series, self._states.dump(slot)))
-
     def load(self, packed: bytes) -> str:
         """Take a key from `dump`, in place of what was known of it. Returns the key."""
         saved, table = stored.unpack(packed), self._table
@@ -383,69 +297,6 @@ class Detector:
         self._review(slot)
         return saved.key
 
-    def summary(self, key: str, field: str = "value") -> dict[str, Any]:
-        """The density of a series, as published on the densities topic."""
-        table = self._table
-        slot = self._series_slot(key, field)
-        rule = table.rulebook.rules[table.series.index["rule"][slot]]
-        return summaries.summary(key, field, table.series.records[slot : slot + 1], rule)
-
-    def behaviour(self, key: str, field: str | None = None) -> Behaviour:
-        """The regimes of one field, or else of all a key's fields, for `oddwatch.rank_unlike`."""
-        table, slot, fields = self._table, self.slot(key), self.fields(key)
-        if field is None and len(fields) > 1:
-            return behaviours.of_fields(table.group(slot)[0]["joint"], fields)
-        series = table.series_of[slot][0 if field is None else fields.index(field)]
-        return behaviours.of_series(table.series.records[series])
-
-    def latest(self, key: str) -> NDArray[np.void]:
-        """A `pipeline.STATUS` record for each of the key's fields: value, score and band."""
-        slots = np.array(self._table.series_of[self.slot(key)], np.int64)
-        statuses = np.zeros(len(slots), pipeline.STATUS)
-        pipeline.look(self._table.series.records, slots, statuses)
-        return statuses
-
-    def inspect(self, key: str, *, brief: bool = False) -> dict[str, Any]:
-        """What is known of a key, as `oddwatch inspect` prints it. `brief` omits its models."""
-        table, slot, fields = self._table, self.slot(key), self.fields(key)
-        own, groups = table.keys.records[slot], table.group(slot)
-        records = [table.series.records[at : at + 1] for at in table.series_of[slot]]
-        known = inspection.standing(key, fields, own, groups[0], [each[0] for each in records])
-        known["open_incidents"] += self._states.fields.open_events(slot, key)
-        if brief:
-            return known
-        known["states"] = list(self._states.fields.describe(slot))
-        known["active_when"] = self._states.conditions(slot)
-        rules = table.rulebook.rules[table.series.index["rule"][table.series_of[slot]]]
-        return known | inspection.models(key, fields, groups, records, rules, self.latest(key))
-
-    def open_incidents(self, key: str) -> list[tuple[str | None, str, float, float]]:
-        """The field, kind, start and peak score so far of each of the key's open incidents."""
-        table, slot = self._table, self.slot(key)
-        series = [table.series.records[at] for at in table.series_of[slot]]
-        found = inspection.open_incidents(
-            self.fields(key), table.keys.records[slot], table.group(slot)[0], series
-        )
-        return [
-            (
-                field,
-                events.KINDS[int(incident["kind"])],
-                float(incident["first"]["time"]),
-                float(incident["peak_score"]) / events.LN10,
-            )
-            for field, incident in found
-        ] + [
-            (event["field"], event["kind"], events.epoch(event["time"]), event["score"])
-            for event in self._states.fields.open_events(slot, key)
-        ]
-
-    def status(self) -> Status:
-        ready = int(self._table.series.index["ready"].sum()) + self._table.bare_keys
-        opened, of_states = self._table.keys.index["open"].copy(), self._states.fields.open_counts
-        opened[list(of_states)] += np.array(list(of_states.values()), opened.dtype)
-        troubled = [self.key_at(slot) for slot in np.flatnonzero(opened).tolist()]
-        return Status(self.series_count - ready, ready, int(opened.sum()), troubled)
-
     def _apply(self, book: Rulebook, keys: list[str]) -> None:
         self._table.apply(book, keys)
         for key in keys:
@@ -460,16 +311,6 @@ class Detector:
         keys, series, book = self._table.keys, self._table.series, self._table.rulebook
         own = (keys.records, keys.index, series.records, series.index, self._table.groups.records)
         return (*own, book.rules, book.mutes, self._outbox, self._work, self._group_work)
-
-    def _series_slot(self, key: str, field: str) -> int:
-        if key not in self:
-            raise ValueError(f"there is no key {key!r}")
-        fields = self.fields(key)
-        if field not in fields:
-            raise ValueError(
-                f"{key!r} has no field {field!r}; it has {', '.join(map(repr, fields[:20]))}"
-            )
-        return self._table.series_of[self.slot(key)][fields.index(field)]
 
     def _case(self, key: str, field: str | None) -> Record:
         if field is None and key in self:

@@ -25,7 +25,7 @@ from oddwatch.consumers.route.holds import Holds
 from oddwatch.consumers.route.interleaving import InputBuffer, release
 from oddwatch.consumers.route.router import Router, commit_period
 from oddwatch.consumers.route.split_keys import SplitKeys
-from oddwatch.consumers.route.stored import StoringKeeper
+from oddwatch.consumers.route.stored import WorkerKeeper
 from oddwatch.consumers.route.timekeeper import Probe, Timekeeper
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
         self._probe = self._probe_heard = Probe(0, {}, None)
         self._timekeeper = Timekeeper()
         self.holds = Holds()
-        self._keeper = StoringKeeper(context.cluster, context.stop, context.layout.record_bytes)
+        self._keeper = WorkerKeeper(context.cluster, context.stop, context.layout.record_bytes)
         decoder.keeper = self._keeper
         self._router = Router(decoder, context.layout.shards)
         self._is_first = is_first

@@ -46,7 +46,7 @@ _DECISIONS = msgspec.msgpack.Decoder(Proposal | Prefixes)
 _BIRTHS = msgspec.msgpack.Decoder(list[Birth])
 
 
-class StoredKeeper(Keeper):
+class ReadOnlyKeeper(Keeper):
     """Reads what is stored, and writes nothing. Calls may raise KafkaException or Cancelled."""
 
     def __init__(self, cluster: Cluster, stop: threading.Event) -> None:
@@ -60,7 +60,7 @@ class StoredKeeper(Keeper):
         self._bookmarks: dict[bytes, bytes | None] = {}
 
     @classmethod
-    def load(cls, cluster: Cluster) -> "StoredKeeper":
+    def load(cls, cluster: Cluster) -> "ReadOnlyKeeper":
         """For a command, which may run before any worker has."""
         keeper = cls(cluster, threading.Event())
         if cluster.describe([keeper._partition[0]]):
@@ -138,7 +138,7 @@ class StoredKeeper(Keeper):
             self._revisions[subject] = decision.revision
 
 
-class StoringKeeper(StoredKeeper):
+class WorkerKeeper(ReadOnlyKeeper):
     """A worker's."""
 
     can_wait = True

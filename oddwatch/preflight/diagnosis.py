@@ -12,7 +12,7 @@ from oddwatch.consumers.formats import Decoder
 from oddwatch.consumers.kafka import causes, clients, rights, topics
 from oddwatch.consumers.kafka.cluster import Cluster, is_denied
 from oddwatch.consumers.kafka.uplink import TRANSACTION_SECONDS
-from oddwatch.consumers.route.stored import StoredKeeper
+from oddwatch.consumers.route.stored import ReadOnlyKeeper
 from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.files.source import find_sources
 from oddwatch.operators.spelling import suggestion
@@ -152,7 +152,7 @@ class _ClusterCheck:
             elif name not in found:
                 hint = suggestion(name, visible) or " A worker would wait for it."
                 self._list.add("FAIL", f"There is no input topic {name}.{hint}")
-        self._decoder.keeper = StoredKeeper.load(cluster)
+        self._decoder.keeper = ReadOnlyKeeper.load(cluster)
         for name, topic in list(found.items())[:TOPICS_SAMPLED]:
             messages = samples.latest(cluster, name, topic.partitions, self._show)
             samples.show_topic(name, messages, self._decoder, self._show, self._list)

@@ -26,7 +26,7 @@ from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings, Top
 from oddwatch.consumers.kafka import clients
 from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.consumers.records.message import Message
-from oddwatch.consumers.route.stored import StoredKeeper
+from oddwatch.consumers.route.stored import ReadOnlyKeeper
 from oddwatch.consumers.text import printable
 from oddwatch.files.reader import FileReader
 from oddwatch.files.source import FileError, Source
@@ -57,7 +57,7 @@ def settings_file(settings: Settings, sources: Sequence[Source]) -> str:
     worker = settings.worker
     try:
         cluster = Cluster(worker, clients.connect(worker))
-        stored = StoredKeeper.load(cluster)
+        stored = ReadOnlyKeeper.load(cluster)
         samples = {topic: stored.sample(topic) for topic in cluster.inputs()}
     except KafkaException as error:
         raise Failure(

@@ -1,7 +1,7 @@
 """Sees a series that departs from what it did at this time on the last days and weeks.
 
-Profiles take every reading, a fault's first day too, and go by the median of their last visits. So what comes
-on most days becomes expected, and what comes once does not.
+Profiles take every reading, a fault's first day too, and go by the median of their last visits.
+So what comes on most days becomes expected, and what comes once does not.
 """
 
 import math

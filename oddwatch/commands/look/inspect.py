@@ -33,14 +33,14 @@ def inspect(
 
     worker = load_settings(config, bootstrap_servers=bootstrap_servers, app_id=app_id).worker
     show_status("Loading the detector. The first start compiles it, which takes a while.")
-    from oddwatch.inspect import fleet, view
+    from oddwatch.inspect import peers, view
     from oddwatch.inspect.deployment import Deployment
     from oddwatch.inspect.inspector import Inspector
 
     deployment = Deployment(worker, threading.Event())
     if key is None:
-        shards = fleet.shards(deployment, match)
-        rows = fleet.ranking(each.detector for each in shards) if rank else fleet.listing(shards)
+        shards = peers.shards(deployment, match)
+        rows = peers.ranking(each.detector for each in shards) if rank else peers.listing(shards)
     else:
         with deployment.copy(deployment.shard_of(key), key.__eq__) as copy:
             shard = Inspector(copy.recover(copy.keys()))
@@ -50,7 +50,7 @@ def inspect(
 
     show_status("")
     if not rows and rank:
-        say(f"Nothing to rank: it takes {fleet.MIN_PEERS} keys with the same field, past warm-up.")
+        say(f"Nothing to rank: it takes {peers.MIN_PEERS} keys with the same field, past warm-up.")
     elif not rows:
         say("No key is known yet." if match == "*" else f"No key matches {match}.")
     elif wants_json(as_json):

@@ -13,7 +13,7 @@ from oddwatch.consumers.formats.standards.common.births import Birth
 from oddwatch.consumers.kafka import clients, topics
 from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.consumers.records import snapshots
-from oddwatch.consumers.route.stored import StoredKeeper, StoringKeeper
+from oddwatch.consumers.route.stored import ReadOnlyKeeper, WorkerKeeper
 from tests.commands import oddwatch
 from tests.consumers.deployment import Deployment, wait_for
 from tests.consumers.formats.vendors import fleet, iso, on_change
@@ -27,7 +27,7 @@ def deployment(bootstrap, tmp_path):
 
 def keeper(deployment, *inputs):
     settings = msgspec.structs.replace(deployment.settings, input=inputs or ("a",))
-    return StoringKeeper(Cluster(settings, deployment.admin), threading.Event(), 1 << 19)
+    return WorkerKeeper(Cluster(settings, deployment.admin), threading.Event(), 1 << 19)
 
 
 def test_workers_that_infer_at_once_agree_and_a_restart_finds_it_all(deployment):
@@ -43,7 +43,7 @@ def test_workers_that_infer_at_once_agree_and_a_restart_finds_it_all(deployment)
         assert others == [agreed] * 2 and set(agreed.choices) < set(names)
     keepers[0].births.add("edge", birth := Birth(5, {1: "temp"}, {}))
     keepers[0].save_births()
-    later = StoredKeeper.load(deployment.cluster)
+    later = ReadOnlyKeeper.load(deployment.cluster)
     assert later.mappings == {("a", 0): agreed} and later.births.find("edge", 9) == birth
 
 

@@ -23,7 +23,7 @@ from oddwatch.consumers.kafka.cluster import Cluster
 from oddwatch.consumers.records import snapshots
 from oddwatch.consumers.records.envelope import seal
 from oddwatch.consumers.settings import WorkerSettings
-from oddwatch.inspect import fleet
+from oddwatch.inspect import peers
 from oddwatch.inspect.deployment import Deployment
 from tests import plant
 from tests.broker import free_port
@@ -82,7 +82,7 @@ def latest_times(worker):
         return None  # the worker is still creating its topics
     return {
         row["key"]: datetime.fromisoformat(row["time"]).timestamp()
-        for row in fleet.listing(detectors)
+        for row in peers.listing(detectors)
     }
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from oddwatch import Detector
-from oddwatch.inspect import fleet, view
+from oddwatch.inspect import peers, view
 from tests import plant
 
 SHOWN_KEY = "</script><script>alert(1)</script>\"'\\n\\x1b[31m[bold]\\x9b\\u202e"
@@ -35,10 +35,10 @@ def test_regimes_that_lie_close_together_get_different_names(capsys):
 
 
 def test_hostile_names_stay_text_in_every_view(detector, capsys):
-    ranked = fleet.ranking([detector])[0] | {"key": plant.HOSTILE_KEY, "field": plant.HOSTILE_FIELD}
+    ranked = peers.ranking([detector])[0] | {"key": plant.HOSTILE_KEY, "field": plant.HOSTILE_FIELD}
     for show, shown in (
         (view.show_key, detector.inspect(plant.HOSTILE_KEY)),
-        (view.show_listing, fleet.listing([detector])),
+        (view.show_listing, peers.listing([detector])),
         (view.show_ranking, [ranked]),
     ):
         show(shown)
