@@ -20,7 +20,7 @@ from training.examples import Example
 from training.fitting import Bar, Weights
 
 SEED = 0
-SERIES_BAR = Bar(bar=-2.1, by_pace=0.55, by_youth=1.5, slope=1.0)
+SERIES_BAR = Bar(bar=-2.0, by_pace=0.45, by_youth=1.3, slope=1.0)
 JOINT_BAR = Bar(bar=0.0, by_pace=0.3, by_youth=1.0, slope=1.0)
 ABLATIONS = {
     "LR-KDE": ("level_surprise", "error_surprise"),

@@ -11,10 +11,10 @@ from oddwatch.operators.views.weighing import CONTEXT, EACH, HIDDEN, RATIOS, wei
 
 Floats = NDArray[np.float32]
 BAG = 6  # rows
-STEPS, BAGS_A_STEP, ROWS_A_STEP = 4000, 64, 640
+STEPS, BAGS_A_STEP, ROWS_A_STEP = 1800, 64, 640
 RATE = 0.01
 # Measures share most of their weights, and pay more for what is their own.
-SHARED_DECAY, OWN_DECAY = 5e-5, 3e-3
+SHARED_DECAY, OWN_DECAY = 1e-4, 5e-3
 DROPOUT = 0.1  # of the measures, so that the rest can do without any one
 GAIN = 2.0  # of the ratios, to bring them near unit size
 

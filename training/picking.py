@@ -16,7 +16,7 @@ CHUNK = 32  # healthy rows, of which the strongest is picked
 UNJUDGED = 300  # rows
 MONTH = 30 * 86400.0
 # What a group's families weigh together: all their faults, or one false alarm a month.
-FAULT_WEIGHTS = {"labelled": 5.0, "planted": 1.5, "battered": 1.5, "faulty": 4.5}
+FAULT_WEIGHTS = {"labelled": 6.0, "planted": 1.5, "battered": 1.5, "faulty": 4.5}
 ALARM_WEIGHTS = {
     "healthy": 0.5,
     "planted": 0.1,

@@ -12,7 +12,8 @@ from oddwatch.operators.incidents import lifecycle, precedents
 from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE
 from oddwatch.operators.rules import MONTH, is_wanted
 from oddwatch.operators.views import comparison
-from oddwatch.operators.views.comparison import BODY, CLEAN, FOURTH, OFTEN, RECENT, SELDOM, Lanes
+from oddwatch.operators.views.comparison import BODY, CLEAN, OFTEN, SELDOM, Lanes
+from oddwatch.operators.views.plain import SHARP
 from oddwatch.operators.views.sample import ROUTINE, STUCK
 
 LEAD_SHARE = 0.5  # of its peak, above which the measure that led an incident keeps it open
@@ -78,9 +79,7 @@ def take_lead(
     marks, centre = reference["marks"], reference["centre"]
     for lane in range(traits["lanes"]):
         floor = traits["floor"][lane] + traits["in_units"][lane] * resolution
-        reach = (
-            HOLD * min(max(marks[FOURTH, lane], marks[RECENT, lane]), marks[CLEAN, lane]) + floor
-        )
+        reach = HOLD * marks[CLEAN, lane] + floor
         case["holding"][lane] = centre[lane] + reach if traits["instant"][lane] else math.inf
     case["lead"], case["lead_body"] = lead, centre[lead] + marks[BODY, lead]
     # A slow measure stays high long after a fault, and an instant one has its place above.
@@ -93,7 +92,9 @@ def take_lead(
 
 @step
 def hold_by(case: Record, reference: Record, lane: int, least: float) -> None:
-    """Let a lane keep the incident open whenever it is somewhat high."""
+    """Let a lane that has no tail keep the incident open whenever it is somewhat high."""
+    if not reference["marks"][CLEAN, lane] < SHARP * reference["marks"][BODY, lane]:
+        return
     case["holding"][lane] = (
         reference["centre"][lane] + HOLD * reference["marks"][OFTEN, lane] + least
     )

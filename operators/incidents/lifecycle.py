@@ -142,7 +142,7 @@ def go_on(incident: Record, rule: Record, outbox: Record) -> None:
 def has_settled(incident: Record, rule: Record) -> bool:
     """Count an ordinary reading. A fault that has come and gone must stay away for longer."""
     incident["calm"] += 1
-    needed = min(CALM + 2 * incident["longest_lull"], MAX_CALM)
+    needed = min(CALM + CALM * incident["longest_lull"], MAX_CALM)
     return incident["calm"] >= (rule["close_after"] or needed)
 
 

@@ -25,8 +25,8 @@ PATIENCE_READINGS = 200
 PATIENCE_SECONDS = 900.0
 CYCLIC_PATIENCE_SECONDS = 3 * DAY  # longer than a weekend
 CYCLIC_READINGS = 640  # or this many, if that is sooner
-GREAT, MOST_PATIENCES = 4.0, 5.0  # a change of over so many ranges must last longer
-RESTLESS_PATIENCES = 10  # after which even a change that keeps moving is accepted
+GREAT, MOST_PATIENCES = 4.0, 3.0  # a change of over so many ranges must last longer
+RESTLESS_PATIENCES = 4  # after which even a change that keeps moving is accepted
 PLATEAU_SHARE = 0.15  # of a change, that it may still move by
 SAME_SPREAD = 2.0  # a ratio
 GRACE = 64  # readings in which a new normal is only learned
@@ -77,7 +77,9 @@ def has_lasted(lasting: Record, readings: int, time: float, cyclic: bool, size: 
     ):
         return True
     # The count alone decides in the end, for readings whose time hardly moves.
-    long = time - lasting["start"] >= RESTLESS_PATIENCES * seconds or time == lasting["start"]
+    long = (
+        time - lasting["start"] >= RESTLESS_PATIENCES * PATIENCE_SECONDS or time == lasting["start"]
+    )
     return long and readings >= RESTLESS_PATIENCES * PATIENCE_READINGS
 
 

@@ -29,7 +29,7 @@ BODY, FIRST, SECOND, FOURTH, RECENT, CHART, OFTEN, SELDOM, CLEAN = range(9)
 MARKS = 9
 SHARES = (0.12, 0.02)  # of the stretches, that pass OFTEN and SELDOM
 CHART_SHARE = 0.2
-GATE = 1.05  # times the fourth highest block
+GATE = 1.05  # times a mark that is seldom passed
 
 
 class Lanes:
@@ -138,7 +138,7 @@ def clear_lane(reference: Record, lane: int) -> None:
 
 @step
 def stands_out(reference: Record, traits: Record, values: Record) -> bool:
-    """Fill in the negated lanes, and say whether any lane is past its fourth highest block."""
+    """Fill in the negated lanes, and say whether any lane is past its gate."""
     lanes, gate, count, beyond = values["lanes"], reference["gate"], traits["measures"], 0
     negated = lanes[count:]
     for lane in range(traits["lanes"] - count):
@@ -255,9 +255,8 @@ def set_marks(reference: Record, traits: Record, wait: int) -> None:
         visible = np.float32(CHART_SHARE) * extent * traits["in_units"][lane]
         plain = _higher(traits["plain"][lane] - centre[lane], marks[BODY, lane])
         marks[CHART, lane] = visible if visible > 0 else plain
-        reference["gate"][lane] = centre[lane] + np.float32(GATE) * _lower(
-            marks[FOURTH, lane], marks[SELDOM, lane]
-        )
+        high = _lower(_lower(marks[FOURTH, lane], marks[CLEAN, lane]), marks[SELDOM, lane])
+        reference["gate"][lane] = centre[lane] + np.float32(GATE) * high
 
 
 @step

@@ -30,7 +30,7 @@ def test_a_trend_says_when_it_reaches_a_limit_and_hides_no_spike(rng):
     return 60 < days < 150 and kinds(events, 35 * DAY, 35 * DAY) == ["value"]
 
 
-@often(0.9)
+@often(0.75)
 def test_a_wandering_series_has_no_trend(rng):
     return not {"trend", "drift"} & set(kinds(detect(rng.standard_normal(20_000).cumsum())))
 

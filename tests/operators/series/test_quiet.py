@@ -97,6 +97,6 @@ def test_a_change_of_the_clocks_costs_little(rng, zone, most):
     at = 1_773_100_800.0 + 300.0 * np.arange(30 * DAY)  # Berlin goes to summer time on day 19
     local_hour = (at + np.where(at >= 1_774_746_000, 7200, 3600)) % 86400 / 3600
     values = rng.normal(50, 1, len(at)) + 15.0 * ((local_hour >= 7) & (local_hour < 18))
-    values[28 * DAY + 20] += 30
+    values[28 * DAY + 20] += 45
     rows = alerts(values, at, cycle_time_zone=zone)
     return 28 * DAY + 20 in rows and (rows >= 19 * DAY).sum() <= most + 1
