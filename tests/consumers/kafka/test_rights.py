@@ -168,7 +168,7 @@ def test_each_missing_right_on_a_topic_or_group_is_named(guest):
     with pytest.raises(Failure, match=f"Create on the topic {guest.input}.anomalies"):
         topics.prepare(guest.as_guest)
     assert guest.denials()
-    topics.prepare(guest.cluster)
+    wait_for(lambda: topics.prepare(guest.cluster))
     for right in (each for each in DOCUMENTED if each[0] != "TransactionalId"):
         guest.allow([other for other in DOCUMENTED if other != right])
         kind, name, operation = right
@@ -195,7 +195,7 @@ def test_a_worker_without_a_right_stops_and_names_it(guest, right, words):
 
 
 def test_produce_and_tail_need_one_right_each(guest):
-    topics.prepare(guest.cluster)
+    wait_for(lambda: topics.prepare(guest.cluster))
     guest.allow([("Topic", name, "Describe") for name in ("readings", "oddwatch.anomalies")])
     file = {"stdin": b"level\n1\n"}
     errors = guest.command("produce", "-", **file, status=1)[1]

@@ -3,7 +3,7 @@ import pytest
 from oddwatch.consumers.kafka import topics
 from tests.broker import free_port
 from tests.commands import oddwatch
-from tests.consumers.deployment import Deployment
+from tests.consumers.deployment import Deployment, wait_for
 
 GOOD = b'{"sensor": "pump-7", "time": "2026-01-01T00:00:00Z", "temperature": 71.2}'
 
@@ -50,7 +50,7 @@ def test_it_refuses_the_topics_that_a_worker_would(deployment):
 
 def test_it_accepts_the_topics_that_a_worker_made(deployment):
     deployment.create(deployment.input, 1)
-    topics.prepare(deployment.cluster)
+    wait_for(lambda: topics.prepare(deployment.cluster))
     output = check(deployment)
     assert "in order: 12 shards" in output and "holds no committed records" in output
 

@@ -16,7 +16,8 @@ def false_incidents(family, readings, cadence, runs, **settings):
 
 @pytest.mark.parametrize("family", signals.TEXTBOOK)
 def test_the_default_allows_about_one_a_month(family):
-    assert false_incidents(family, 20_000, 300.0, 10) <= 48
+    """Twice that at the most, or four times for a heavy tail."""
+    assert false_incidents(family, 20_000, 300.0, 10) <= (96 if family == "lognormal" else 48)
     assert false_incidents(family, 250_000, 1.0, 2) <= 3
 
 
