@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.operators.engine.jit import Record, kernel, step
-from oddwatch.operators.engine.memory import fetch, offset_of
+from oddwatch.operators.engine.memory import fetch, offset_of, wipe
 from oddwatch.operators.events import LN10
 from oddwatch.operators.incidents import absence, deciding, lifecycle, silence
 from oddwatch.operators.incidents.lifecycle import NO_SERIES, NONE, RISE, has_room, is_open
@@ -241,6 +241,7 @@ def run(
 
         if key["several_fields"] and starts[row + 1] > starts[row]:
             incident, cadence = group["case"]["incident"], quiet["clock"]["cadence"]
+            wipe(outbox["now"])
             outbox["series"], outbox["now"]["time"] = NO_SERIES, time
             entry["open"] -= is_open(incident)
             muted, opened = muting(key_rule, mutes, time, key_offset), outbox["opened"]

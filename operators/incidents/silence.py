@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.engine.memory import wipe
 from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE, RECOVERED, SILENT, end, reveal
 from oddwatch.operators.rules import muted_for
 from oddwatch.operators.series.clock import CLOCK, IN_STEP, UNCONFIRMED, advance
@@ -66,9 +67,9 @@ def limit_seconds(silence: Record, rule: Record, mutes: NDArray[np.void]) -> flo
 @step
 def _describe(silence: Record, time: float, length: float, limit: float, outbox: Record) -> None:
     now = outbox["now"]
+    wipe(now)
     now["time"], now["value"] = time, length
     now["expected"], now["low"], now["high"] = silence["usual"], 0.0, limit
-    now["measure"] = now["usual"] = now["says"] = now["side"] = 0
     # Chances fall off as for random arrivals, and the limit stands at about one in a million.
     now["score"] = 14.0 * length / limit
 

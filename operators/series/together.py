@@ -142,8 +142,6 @@ def watch(
                 lifecycle.announce_drift(incident, outbox)
             joint.start_afresh(model)
             return
-    for place in range(len(now["culprits"])):
-        now["culprits"][place] = 0
 
     ended = verdict == deciding.ENDED
     faulty = bool(case["set_aside"] or (ended and was_aside) or fields_in_incident)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
+from oddwatch.operators.engine.memory import wipe
 from oddwatch.operators.incidents import deciding, lifecycle, limits, trend
 from oddwatch.operators.incidents.lifecycle import NONE, RECOVERED, RESET, STUCK, TRANSITION, VALUE
 from oddwatch.operators.lrkde import model as lrkde
@@ -266,6 +267,7 @@ def watch(
     outbox["late"] += not in_order
     series["value"], series["score"], series["rarity"] = value, 0.0, ORDINARY
     series["scored"], work["scratch"]["odds"] = False, ORDINARY
+    wipe(now)  # it was another series' finding
     now["time"], now["value"] = time, value
     now["expected"] = now["low"] = now["high"] = math.nan
     held, cadence = min(max(value, -LARGEST), LARGEST), clock["cadence"]
