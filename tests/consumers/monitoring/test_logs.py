@@ -41,10 +41,10 @@ def test_json_keeps_the_key_and_even_a_crash_is_json():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_the_last_error_is_json_too(monkeypatch, workers):
-    monkeypatch.setenv("ODDWATCH_CONNECT_SECONDS", "0.2")
+    monkeypatch.setenv("ODDWATCH_KAFKA", '{"no.such.property": "1"}')
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         place = "--bootstrap-servers", f"127.0.0.1:{closed.getsockname()[1]}"
         flags = "--log-format", "json", "--http", "127.0.0.1:0", "--workers", workers
-        *_, last = events_in(oddwatch("run", *place, *flags, status=1)[1])
-    assert last["level"] == "error" and "Cannot reach Kafka" in last["message"]
+        *_, last = events_in(oddwatch("run", *place, *flags, status=2)[1])
+    assert last["level"] == "error" and "no.such.property" in last["message"]
