@@ -225,7 +225,7 @@ class Trial:
         return Verdict(
             events_lost=(wanted - got).total(),
             events_extra=(got - wanted).total(),
-            keys_out_of_order=(wanted == got) * sum(found[k] != expected[k] for k in found),
+            keys_out_of_order=(wanted == got) * sum(found[k] != expected.get(k) for k in found),
             readings_lost=-sum(min(count, 0) for count in surplus),
             readings_repeated=sum(max(count, 0) for count in surplus),
             models_unequal=sum(theirs.get(key) != ours.get(key) for key in theirs | ours),
