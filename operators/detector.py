@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.operators import events
-from oddwatch.operators.engine import pipeline, stored
+from oddwatch.operators.engine import pages, pipeline, stored
 from oddwatch.operators.engine.jit import Record
 from oddwatch.operators.engine.slots import TOO_MANY_FIELDS
 from oddwatch.operators.events import Event
@@ -60,7 +60,7 @@ class Detector(Knowledge):
                 raise ValueError(str(error)) from None
         self.max_series = max_series
         super().__init__(settings)
-        self._outbox = np.zeros(1, OUTBOX)
+        self._outbox = pages.blank(1, OUTBOX)
         self._count, self._late = self._outbox["count"], self._outbox["late"]
         self._next_silence = self._outbox["next_silence"]
         self._work = weighing.make_work(watch.WORK, catalogue.LANES, "series")

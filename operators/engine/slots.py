@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.operators.engine.jit import kernel
+from oddwatch.operators.engine.pages import Growing
 from oddwatch.operators.incidents.lifecycle import MAX_FIELDS
 from oddwatch.operators.readings import Readings
 from oddwatch.operators.rules import Rulebook
@@ -89,18 +90,11 @@ def _find_series(
     return len(key_slots)
 
 
-def _doubled(records: NDArray[np.void]) -> NDArray[np.void]:
-    """The new half takes no memory until it is used."""
-    larger = np.zeros(max(2 * len(records), 4), records.dtype)
-    larger.view(np.uint8)[: records.nbytes] = records.view(np.uint8)
-    return larger
-
-
-class _Slots:
+class _Slots(Growing):
     """Records that are handed out by number and used again."""
 
     def __init__(self, record: np.dtype[Any], index: np.dtype[Any]) -> None:
-        self.records = np.zeros(0, record)
+        super().__init__(record)
         self.index = np.zeros(0, index)
         self.names: list[str | None] = []
         self._free: list[int] = []
@@ -116,7 +110,8 @@ class _Slots:
         slot = len(self.names)
         self.names.append(name)
         if slot == len(self.records):
-            self.records, self.index = _doubled(self.records), _doubled(self.index)
+            self.grow(max(2 * slot, 4))
+            self.index = np.append(self.index, np.zeros(len(self.records) - slot, self.index.dtype))
         return slot
 
     def release(self, slot: int) -> None:
@@ -228,20 +223,22 @@ class Table:
         refused: list[tuple[int, int]] = []
         row = -1
         while True:
-            row = _find_series(
-                self.keys.index,
-                self.series.index,
-                key_slots,
-                starts,
-                readings.fields,
-                hashes,
-                series_slots,
-                row + 1,
-            )
-            if row == len(key_slots):
+            row += 1
+            if row < len(keys) and key_slots.item(row) != FREE:
+                row = _find_series(
+                    self.keys.index,
+                    self.series.index,
+                    key_slots,
+                    starts,
+                    readings.fields,
+                    hashes,
+                    series_slots,
+                    row,
+                )
+            if row == len(keys):
                 return key_slots, series_slots, refused
-            key, cells = keys[row], range(starts[row], starts[row + 1])
-            is_new = key_slots[row] == FREE
+            key, cells = keys[row], range(starts.item(row), starts.item(row + 1))
+            is_new = key_slots.item(row) == FREE
             missing = [cell for cell in cells if is_new or series_slots[cell] == FREE]
             known = 0 if is_new else len(self.series_of[int(key_slots[row])])
             if known + len(missing) > MAX_FIELDS:
@@ -250,10 +247,11 @@ class Table:
                 refused.append((row, TOO_MANY_SERIES))
             else:
                 if is_new:
-                    rows = np.array(rows_of_new[key])
-                    key_slots[rows[rows >= row]] = self.add_key(key)
+                    slot = self.add_key(key)
+                    for own in rows_of_new[key]:
+                        key_slots[own] = slot if own >= row else FREE
                 for cell in missing:
-                    series_slots[cell] = self.add_series(key, names[readings.fields[cell]])
+                    series_slots[cell] = self.add_series(key, names[readings.fields.item(cell)])
 
 
 def _rows_by_key(keys: list[str], rows: NDArray[np.intp]) -> dict[str, list[int]]:
