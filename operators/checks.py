@@ -38,6 +38,8 @@ def choice(name: str, value: Any, choices: Sequence[str]) -> str:
 
 def floats(name: str, values: Any) -> NDArray[np.float64]:
     """Whatever is missing becomes NaN. The result may be the array given."""
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray:
+        return values
     try:
         array = np.asanyarray(values)
         if array.dtype == object and hasattr(values, "isna"):  # pandas' NA is no float

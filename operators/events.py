@@ -3,6 +3,7 @@
 import hashlib
 import math
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from oddwatch.operators.incidents import lifecycle
@@ -28,6 +29,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # years 1 and 9999
 
 
+@lru_cache(maxsize=1024)  # an incident names its start again and again, and a storm shares it
 def iso_time(epoch_seconds: float) -> str:
     milliseconds = round(1000 * min(max(epoch_seconds, _FIRST_SECOND), _LAST_SECOND))
     moment = _EPOCH + timedelta(milliseconds=milliseconds)
@@ -56,7 +58,7 @@ def build(
 ) -> Event:
     """One event. `incident` and `now` are INCIDENT and FINDING records, as tuples."""
     kind, *_, readings, repeat, last_time, first, peak_time, peak_value, peak_score = incident
-    first, now = Finding(*first), Finding(*now)
+    first, now = Finding._make(first), Finding._make(now)
     shown = now if status == ONGOING else first
     culprits = [fields[position - 1] for position in shown.culprits.tolist() if position]
     event: Event = {
