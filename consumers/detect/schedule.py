@@ -22,14 +22,12 @@ QUIET_SECONDS = 2.0
 _ENTRY = np.dtype(
     [
         ("unsaved", "i8"),  # the first offset that the key's snapshot does not cover
-        ("bytes", "i8"),  # of that snapshot
-        ("parts", "i8"),
         ("rows", "i8"),  # since the last summary
         ("heard_at", "f8"),
         ("summarised_at", "f8"),
     ],
 )
-_BLANK = np.array((SAVED, 0, 0, 0, -np.inf, -np.inf), _ENTRY)
+_BLANK = np.array((SAVED, 0, -np.inf, -np.inf), _ENTRY)
 
 
 class Schedule:
@@ -38,6 +36,7 @@ class Schedule:
     def __init__(self) -> None:
         self.work = 0
         self._entries = np.zeros(0, _ENTRY)
+        self._stored: dict[int, tuple[int, int]] = {}  # the bytes and parts of each snapshot
         self._snapshot_bytes = 0
         self._budget_bytes = 0
         self._work_when_asked = 0
@@ -59,28 +58,29 @@ class Schedule:
         entries["unsaved"][clean] = offset
         self._marks.setdefault(offset, (clock, self.work))
         self._floor = None
-        return np.unique(clean[entries["parts"][clean] == 0]).tolist()
+        return [slot for slot in np.unique(clean).tolist() if slot not in self._stored]
 
     def stored(self, slot: int, sizes: list[int]) -> int:
         """The key now has parts of these sizes in the state topic. Returns how many it had."""
         self._reserve(slot)
-        entry = self._entries[slot]
-        before = int(entry["parts"])
-        self._snapshot_bytes += sum(sizes) - int(entry["bytes"])
-        entry["bytes"], entry["parts"] = sum(sizes), len(sizes)
-        return before
+        size, parts = self._stored.pop(slot, (0, 0))
+        self._snapshot_bytes += sum(sizes) - size
+        if sizes:
+            self._stored[slot] = sum(sizes), len(sizes)
+        return parts
 
     def loaded(self, slot: int, sizes: list[int]) -> None:
         self.stored(slot, sizes)
         self._entries["rows"][slot] = 1  # its last owner may have owed a summary
 
     def saved(self, slot: int) -> None:
-        self._budget_bytes -= int(self._entries["bytes"][slot])
+        self._budget_bytes -= self._stored[slot][0]
         self._entries["unsaved"][slot] = SAVED
         self._floor = None
 
     def drop(self, slot: int) -> None:
         self._entries[slot] = _BLANK
+        self._stored.pop(slot, None)
         self._floor = None
 
     def floor(self) -> tuple[int, Clock] | None:
@@ -100,15 +100,15 @@ class Schedule:
         return np.flatnonzero(self._entries["unsaved"] == floor[0]).tolist() if floor else []
 
     def should_save(self, series: int) -> bool:
-        """Whether replay has grown longer than half of what saving every key would write.
+        """Whether replay has grown longer than what saving every key would write.
 
-        A key is then saved at most once in that much log, so snapshots stay under twice the
+        A key is then saved at most once in that much log, so snapshots stay under the
         input. Keys that fall due together are divided among commits, by a budget.
         """
         earned, self._work_when_asked = 4 * (self.work - self._work_when_asked), self.work
         floor = self.floor()
         whole = max(self._snapshot_bytes, USUAL_SNAPSHOT_BYTES * series)
-        if not floor or self.work - self._marks[floor[0]][1] < max(MIN_REPLAY_WORK, whole // 2):
+        if not floor or self.work - self._marks[floor[0]][1] < max(MIN_REPLAY_WORK, whole):
             self._budget_bytes = min(self._budget_bytes + earned, 0)
             return False
         self._budget_bytes += earned

@@ -279,7 +279,7 @@ class Shard:
         if is_replay:
             for cap, some in self.full_keys.divide(rows):
                 self.detector.max_series = cap
-                self._detect(some, first, now)
+                self._detect(some, first, now, evidence=False)
             return
         results = self._detect(rows, first, now)
         self._unreplayable |= self.full_keys.changed(rows.readings.keys, results)
@@ -310,12 +310,12 @@ class Shard:
                     break
         return freed
 
-    def _detect(self, rows: Rows, first: Arrival, now: float) -> Results:
+    def _detect(self, rows: Rows, first: Arrival, now: float, *, evidence: bool = True) -> Results:
         offset, clock, _ = first
-        results = self.detector.process(rows.readings, rows.arrivals, evidence=True)
+        results = self.detector.process(rows.readings, rows.arrivals, evidence=evidence)
         slots = results.slots[results.slots >= 0] if results.refused else results.slots
-        for slot in self.schedule.touch(slots, offset, clock, now):
-            self._store(slot, Snapshot(offset))
+        if admitted := self.schedule.touch(slots, offset, clock, now):
+            self._store(admitted, Snapshot(offset))
         return results
 
     def _refuse(self, rows: Rows, reasons: dict[int, str], code: str) -> None:
@@ -373,17 +373,19 @@ class Shard:
     def _save(self, slot: int) -> None:
         with self.quarantine.blaming(key := self.detector.key_at(slot)):
             state = self.detector.dump(key)
-        self._store(slot, Snapshot.of(self.position, state, key in self.full_keys))
+        self._store([slot], Snapshot.of(self.position, state, key in self.full_keys))
         self.schedule.saved(slot)
         self.outbox.counts["snapshots",] += 1
 
-    def _store(self, slot: int, snapshot: Snapshot) -> None:
-        key = self.detector.key_at(slot)
+    def _store(self, slots: list[int], snapshot: Snapshot) -> None:
         parts = snapshots.split(snapshot, self.outbox.record_bytes)
-        for number, part in enumerate(parts):
-            self.write_state(snapshots.part_key(key, number), part)
-            self.outbox.counts["snapshot_bytes",] += len(part)
-        self.erase(key, range(len(parts), self.schedule.stored(slot, list(map(len, parts)))))
+        sizes = list(map(len, parts))
+        self.outbox.counts["snapshot_bytes",] += sum(sizes) * len(slots)
+        for slot in slots:
+            key = self.detector.key_at(slot)
+            for number, part in enumerate(parts):
+                self.write_state(snapshots.part_key(key, number), part)
+            self.erase(key, range(len(parts), self.schedule.stored(slot, sizes)))
 
     def write_state(self, key: bytes, value: bytes | None) -> None:
         self.outbox.records.append(Output("state", key, value, self.number))
