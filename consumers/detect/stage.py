@@ -36,6 +36,8 @@ SUMMARY_BURST = 500
 CHORES_SECONDS = 1.0
 # A shard that has only moved on commits with the chores, or when nothing comes for this long.
 LULL_SECONDS = 0.25
+# A trickle is all lulls. After this many, the chores alone commit, until the input really rests.
+MOST_LULLS, REST_SECONDS = 4, 0.9
 # At a clean stop keys are saved for this long, which spares the next owner most of the replay.
 PARTING_SECONDS = 2.0
 PARTING_KEYS = 100  # of a shard, in one transaction
@@ -60,6 +62,7 @@ class DetectStage(Stage[Shard]):
         self._reported = Reported()
         self._can_show = True
         self._read_at = 0.0
+        self._lulls = 0
         self._last_stamps_ms: dict[Partition, int] = {}
         self._summaries = float(SUMMARY_BURST)
         self._chores_at = 0.0
@@ -110,7 +113,7 @@ class DetectStage(Stage[Shard]):
         self._save()
         now = time.monotonic()
         has_chores = now - self._chores_at >= CHORES_SECONDS
-        if has_chores or now - self._read_at >= LULL_SECONDS:
+        if has_chores or (now - self._read_at >= LULL_SECONDS and self._lulls < MOST_LULLS):
             self._uncommitted |= self._moved
         if has_chores:
             self._summarise(now)
@@ -156,7 +159,8 @@ class DetectStage(Stage[Shard]):
             if run and partition in self._shards:  # passing a marker is not worth a transaction
                 self._saving.add(partition)
                 self._last_stamps_ms[partition] = stamp_ms(run[-1])
-                self._read_at = now
+                gap, self._read_at = now - self._read_at, now
+                self._lulls = 0 if gap >= REST_SECONDS else self._lulls + (gap >= LULL_SECONDS)
                 if shard.outbox.records:
                     self._uncommitted.add(partition)
                 else:

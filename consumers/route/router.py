@@ -17,10 +17,12 @@ FREE_SHARDS = 12
 WORTHWHILE_BLOCK_BYTES = 4096
 LONGEST_PERIOD_SECONDS = 1.0
 TRICKLE_BYTES = 512  # a few readings, for which the commit is nearly the whole cost
+# A trickle's period, over the least. It grows with each commit, so a lone reading waits little.
+TRICKLE_FIRST, TRICKLE_GROWTH, TRICKLE_MOST = 2.0, 1.2, 5.0
 
 
-def commit_period(least_seconds: float, last: list[Output]) -> float:
-    """How long to gather readings, after a commit with these records.
+def commit_period(least_seconds: float, last: list[Output], before_seconds: float) -> float:
+    """How long to gather readings, after `before_seconds` of it gave these records.
 
     A trickle, or thin traffic over many shards, is gathered for longer. A worker's writes then
     grow with its traffic, and not with the number of shards.
@@ -28,8 +30,8 @@ def commit_period(least_seconds: float, last: list[Output]) -> float:
     blocks = [record for record in last if record.role == "routed"]
     size = size_of(blocks)
     thin = len({block.partition for block in blocks}) - size / WORTHWHILE_BLOCK_BYTES
-    is_trickle = 0 < size < TRICKLE_BYTES
-    stretch = max(thin / FREE_SHARDS, 2 if is_trickle else 1)
+    trickle = min(max(TRICKLE_FIRST, TRICKLE_GROWTH * before_seconds / least_seconds), TRICKLE_MOST)
+    stretch = max(thin / FREE_SHARDS, trickle if 0 < size < TRICKLE_BYTES else 1)
     return min(least_seconds * stretch, LONGEST_PERIOD_SECONDS)
 
 

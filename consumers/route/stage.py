@@ -153,7 +153,7 @@ class RouteStage(Stage[dict[Partition, InputBuffer]]):
                 self.progress.excuse([at for at in self._buffers if at[0] == topic])
             else:
                 self.progress.note(str(cause), now)
-        self._period = commit_period(self.worker.commit_seconds, self._outbox.records)
+        self._period = commit_period(self.worker.commit_seconds, self._outbox.records, self._period)
         return True
 
     def _commit(self) -> None:

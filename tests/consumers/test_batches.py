@@ -37,10 +37,11 @@ def test_a_compressed_backlog_of_large_records_is_routed_in_small_batches(
 
 
 def test_thin_traffic_over_many_shards_is_gathered_for_longer():
-    def period(shards, block_bytes):
+    def period(shards, block_bytes, before=0.1):
         blocks = [Output("routed", None, bytes(block_bytes), shard) for shard in range(shards)]
-        return commit_period(0.1, blocks)
+        return commit_period(0.1, blocks, before)
 
     assert period(0, 0) == period(12, 100) == period(96, 5000) == 0.1
-    assert period(2, 100) == 0.2
+    assert period(2, 100) == 0.2 < period(2, 100, 0.2) < period(2, 100, 0.5) == 0.5
+    assert period(0, 0, 0.5) == period(12, 100, 0.5) == 0.1
     assert 0.7 < period(96, 100) < period(4096, 100) == 1
