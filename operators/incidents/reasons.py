@@ -1,7 +1,7 @@
 """The sentence that tells an operator what an event is about. It names what a chart shows."""
 
 import math
-from itertools import pairwise
+from operator import sub
 from typing import Any, NamedTuple
 
 from oddwatch.operators.incidents import lifecycle
@@ -38,26 +38,31 @@ def span(seconds: float) -> str:
 
 def _numbers(*numbers: float) -> list[str]:
     """As few digits as tell these numbers apart, and at least three."""
-    ordered = sorted({number for number in numbers if math.isfinite(number)})
-    gaps = [after - before for before, after in pairwise(ordered)]
+    ordered = sorted(set(filter(math.isfinite, numbers)))
+    gaps = list(map(sub, ordered[1:], ordered))
     digits = 6
-    if gaps and math.isfinite(max(gaps)):
-        size = sorted(map(abs, ordered))[len(ordered) // 2] or max(gaps)
+    if gaps and math.isfinite(widest := max(gaps)):
+        size = sorted(map(abs, ordered))[len(ordered) // 2] or widest
         digits = min(max(3, 2 + math.ceil(math.log10(size) - math.log10(min(gaps)))), 12)
-    rounded = [float(f"{number:.{digits}g}") for number in numbers]
-    shown = [
-        near if math.isfinite(near) else exact for near, exact in zip(rounded, numbers, strict=True)
-    ]
-    return [
-        f"{number:{',' * (abs(number) >= 1e5)}.{15 if abs(number) < 1e15 else digits}g}"
-        for number in shown
-    ]
+    return [_rounded(number, digits) for number in numbers]
+
+
+def _rounded(number: float, digits: int) -> str:
+    text = f"{number:.{digits}g}"
+    if "e" not in text and abs(number) < 1e4:
+        return text
+    near = float(text) if math.isfinite(float(text)) else number
+    return f"{near:{',' * (abs(near) >= 1e5)}.{15 if abs(near) < 1e15 else digits}g}"
 
 
 def _outlier(finding: Finding) -> str:
     value, low, high = _numbers(finding.value, finding.low, finding.high)
-    measure, usual = _numbers(finding.measure, finding.usual)
     is_outside = finding.value < finding.low or finding.value > finding.high
+    if is_outside and not finding.of_rate and finding.says not in (sample.ORDER, sample.QUIET):
+        band = low if low == high else f"{low} to {high}"
+        side = "above" if finding.value > finding.high else "below"
+        return f"{value} is {side} the {band} expected at this time"
+    measure, usual = _numbers(finding.measure, finding.usual)
     if finding.of_rate:
         if finding.measure < 0:
             return f"the count has fallen to {value}, where it usually rises by about {usual}"
@@ -65,10 +70,6 @@ def _outlier(finding: Finding) -> str:
     if finding.says == sample.ORDER:
         before, after, usual = _numbers(finding.measure, finding.value, finding.usual)
         return f"went from {before} to {after}; from there it usually goes to about {usual}"
-    if is_outside and finding.says != sample.QUIET:
-        band = low if low == high else f"{low} to {high}"
-        side = "above" if finding.value > finding.high else "below"
-        return f"{value} is {side} the {band} expected at this time"
     if finding.says in (sample.LOUD, sample.QUIET):
         larger, smaller = sorted((finding.measure, finding.usual), reverse=True)
         more = "far " * (larger >= FAR * smaller) + (
