@@ -22,9 +22,11 @@ from oddwatch.consumers.settings import WorkerSettings
 from oddwatch.operators.detector import compile_kernels
 from tests.broker import free_port
 from tests.commands import ROOT
+from tests.consumers.forked import Forked
 
 # For any one request. Only a test that is failing anyway waits this long.
 CONNECT_SECONDS = 60
+TRAPPED = "tests.consumers.trapped"
 
 
 def wait_for(condition, seconds=120):
@@ -68,13 +70,14 @@ class Worker:
             "http": f"127.0.0.1:{self.port}",
         } | options
         variables = {f"ODDWATCH_{name.upper()}": str(value) for name, value in options.items()}
+        variables = os.environ | variables | (environment or {})
         with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", module, command],
-                env=os.environ | variables | (environment or {}),
-                cwd=ROOT,
-                stderr=output,
-            )
+            if module == TRAPPED:  # which is killed and started again and again
+                self.process = Forked(module, [command], variables, log)
+            else:
+                self.process = subprocess.Popen(
+                    [sys.executable, "-m", module, command], env=variables, cwd=ROOT, stderr=output
+                )
 
     @property
     def log(self):

@@ -20,7 +20,7 @@ from oddwatch.inspect.deployment import Deployment as Stored
 from oddwatch.operators.detector import Detector
 from oddwatch.operators.engine import stored
 from oddwatch.operators.episodes.notes import Forgotten
-from tests.consumers.deployment import wait_for
+from tests.consumers.deployment import TRAPPED, wait_for
 from tests.consumers.feeds import SPARE, Feed
 from tests.consumers.plant import by_key
 from tests.consumers.trapped import STEPS
@@ -70,7 +70,7 @@ class Trial:
     def join(self, port=None):
         worker = self.site.start(
             port=port,
-            module="tests.consumers.trapped",
+            module=TRAPPED,
             environment=self._environment,
             shards=SHARDS,
             false_alarms_per_month=SENSITIVITY,
@@ -86,7 +86,7 @@ class Trial:
     def kill_at(self, stage, step):
         """The victim returns under its name."""
         self._arm(f"{stage}-{step}", "SIGKILL")
-        self._replace(wait_for(partial(self._find, psutil.STATUS_ZOMBIE)))
+        self._replace(wait_for(lambda: self._find(lambda process: process.poll() is not None)))
 
     def kill_at_random(self):
         self._progress()
@@ -264,7 +264,7 @@ class Trial:
         (self._traps / "arming").rename(self._traps / name)
 
     def _wake_when_replaced(self):
-        frozen = wait_for(partial(self._find, psutil.STATUS_STOPPED))
+        frozen = wait_for(partial(self._find, _is_stopped))
         others = [worker for worker in self.workers if worker is not frozen]
         self._wait_for_owners(others)
         self._progress(others)
@@ -272,10 +272,8 @@ class Trial:
         before = frozen.metric("readings_total")
         wait_for(lambda: frozen.metric("partitions") and frozen.metric("readings_total") > before)
 
-    def _find(self, status):
-        for worker in self.workers:
-            if psutil.Process(worker.process.pid).status() == status:
-                return worker
+    def _find(self, is_wanted):
+        return next((worker for worker in self.workers if is_wanted(worker.process)), None)
 
     def _replace(self, victim):
         victim.kill()
@@ -325,6 +323,10 @@ class Trial:
     def _delete_group(self, group):
         self.site.admin.delete_consumer_groups([group], request_timeout=60)[group].result()
         return True
+
+
+def _is_stopped(process):
+    return psutil.Process(process.pid).status() == psutil.STATUS_STOPPED
 
 
 def _models(detectors):

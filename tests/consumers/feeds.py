@@ -33,7 +33,7 @@ class Feed(threading.Thread):
         self.sent = []
         self._site, self._chance = site, random.Random(seed)
         self._producer = clients.producer(
-            site.settings, {"topic.metadata.refresh.interval.ms": 1000}
+            site.settings, {"topic.metadata.refresh.interval.ms": 1000, "linger.ms": 200}
         )
         self._done = threading.Event()
 
@@ -80,7 +80,7 @@ class TransactionalFeed(threading.Thread):
         self._step = 0
 
     def run(self):
-        properties = {"transactional.id": f"{self._site.input}-flink"}
+        properties = {"transactional.id": f"{self._site.input}-flink", "linger.ms": 200}
         self._producer = clients.producer(self._site.settings, properties)
         wait_for(lambda: self._producer.init_transactions(10) or True)
         while not self._done.is_set():

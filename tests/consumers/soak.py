@@ -1,25 +1,35 @@
 """A trial with every kind of fault: also bad links, a transactional producer, and commands."""
 
+import subprocess
+import threading
 import time
 from functools import partial
 from unittest.mock import patch
 
 import psutil
 
-from tests.commands import oddwatch
+from oddwatch.inspect.deployment import Deployment as Stored
+from tests.commands import COMMAND, ROOT, oddwatch
 from tests.consumers.deployment import CONNECT_SECONDS, wait_for
-from tests.consumers.faults import Trial
+from tests.consumers.faults import SHARDS, Trial
 from tests.consumers.feeds import SPARE, TransactionalFeed, reading
 
 # Past the sessions and the transactions, and past the 15 s after which a key may be silent.
 LONG_SECONDS = 18
 BALLAST_KEYS = 2000
+STEERED = f"{SPARE}pump"
 
 
 class Soak(Trial):
     def __init__(self, site, folder, seed, brokers, link):
-        self.link = link
-        super().__init__(site, folder, seed, brokers, bootstrap_servers=link.bootstrap)
+        self.link, self._config, self._limit = link, folder / "settings.toml", 0
+        self._config.touch()
+        options = {
+            "bootstrap_servers": link.bootstrap,
+            "config": self._config,
+            "commit_seconds": 0.25,
+        }
+        super().__init__(site, folder, seed, brokers, **options)
         self.upstream = TransactionalFeed(site, seed)
         self.upstream.start()
 
@@ -53,10 +63,49 @@ class Soak(Trial):
         wait_for(lambda: SPARE in self._command("mute", "--json"))
         self._command("unmute", f"{SPARE}*")
 
+    def kill_a_command(self):
+        """Wherever it had come to, all shards have the mute or none has."""
+        pattern = f"{SPARE}killed"
+        arguments = ["mute", pattern, "--for", "1h"]
+        with self._environment_of_commands():
+            process = subprocess.Popen([*COMMAND, *arguments], cwd=ROOT, stderr=subprocess.DEVNULL)
+        threads = psutil.Process(process.pid).threads
+        wait_for(lambda: process.poll() is not None or len(threads()) > 1)  # it has a client
+        time.sleep(self.chance.random() / 2)
+        process.kill()
+        process.wait()
+        self._command("mute", f"{SPARE}last", "--for", "1s")  # which each shard comes to later
+        has_it = {pattern in self._muted(number) for number in range(SHARDS)}
+        assert len(has_it) == 1
+        if has_it.pop():
+            self._command("unmute", pattern)
+
     def reset(self):
-        wait_for(lambda: f"{SPARE}pump" in {each["key"] for each in self.site.values("densities")})
-        self._command("reset", f"{SPARE}pump")
+        wait_for(self._steered)
+        self._command("reset", STEERED)
         self._progress()
+
+    def feedback(self):
+        """It is kept through a crash, and once."""
+
+        def spikes():
+            events = [each for each in self.site.values("anomalies") if each["key"] == STEERED]
+            return [e for e in events if e["status"] == "closed" and (e["value"] or 0) > 50]
+
+        identity = wait_for(spikes)[-1]["id"]
+        self._command("feedback", identity, self.chance.choice(["--false", "--real"]))
+        self.kill_at_random()
+        known = self._steered()
+        cases = [known["together"], *known["series"]]
+        assert [ruling["id"] for case in cases for ruling in case["rulings"]] == [identity]
+        self._command("feedback", identity, "--undo")
+
+    def reload(self):
+        """A limit that no reading reaches moves, and a worker is killed as the shards change."""
+        self._limit += 1000
+        self._config.write_text(f'[[overrides]]\nkey = "{SPARE}*"\nhigh_limit = {self._limit}\n')
+        self.kill_at_random()
+        wait_for(lambda: self._steered()["series"][0]["limits"]["high"] == self._limit)
 
     def export_and_import(self):
         """Known keys keep their models, so this must change nothing."""
@@ -72,7 +121,10 @@ class Soak(Trial):
             partial(self.slow_link): 3,
             partial(self.hold_upstream): 2,
             partial(self.mute): 3,
+            partial(self.kill_a_command): 2,
             partial(self.reset): 2,
+            partial(self.feedback): 2,
+            partial(self.reload): 3,
             partial(self.export_and_import): 2,
         }
 
@@ -105,7 +157,21 @@ class Soak(Trial):
         self.link.heal()
         self._progress()
 
+    def _steered(self):
+        """What `inspect` says of the key that commands change, once it is known."""
+        stored = Stored(self.site.settings, threading.Event())
+        detector = stored.restore(stored.shard_of(STEERED), STEERED.__eq__)
+        return STEERED in detector and detector.inspect(STEERED)
+
+    def _muted(self, shard):
+        with Stored(self.site.settings, threading.Event()).copy(shard, lambda _: True) as copy:
+            return {mute.key for mute in copy.recover(copy.keys()).steering.mutes.in_force()}
+
     def _command(self, *arguments):
+        with self._environment_of_commands():
+            return oddwatch(*arguments)[0]
+
+    def _environment_of_commands(self):
         settings = self.site.settings
         variables = {
             "ODDWATCH_BOOTSTRAP_SERVERS": settings.bootstrap_servers,
@@ -113,5 +179,4 @@ class Soak(Trial):
             "ODDWATCH_INPUT": self.site.input,
             "ODDWATCH_CONNECT_SECONDS": str(CONNECT_SECONDS),
         }
-        with patch.dict("os.environ", variables):
-            return oddwatch(*arguments)[0]
+        return patch.dict("os.environ", variables)

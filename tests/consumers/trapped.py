@@ -1,4 +1,4 @@
-"""The `oddwatch` command with traps in it: `python -m tests.consumers.trapped run`.
+"""The `oddwatch` command with traps in it.
 
 A test arms a trap by writing a file in the folder TRAPS. The first worker to reach that place takes
 the file away and sends itself the signal that it names. Snapshots, trimming and episodes come
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
-from oddwatch.cli import main
+from oddwatch import cli
 from oddwatch.consumers import upkeep
 from oddwatch.consumers.detect import schedule
 from oddwatch.consumers.detect.recovery import Recovery
@@ -133,6 +133,6 @@ def _install():
     upkeep.TRIM_EVERY = 2
 
 
-if __name__ == "__main__":
+def main():
     _install()
-    main()
+    cli.main()

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from oddwatch.consumers.errors import Failure, SettingsError
-from tests.consumers.deployment import Deployment, wait_for
+from tests.consumers.deployment import TRAPPED, Deployment, wait_for
 from tests.consumers.plant import plant
 from tests.steering import command, learned
 
@@ -34,7 +34,7 @@ def spikes(site, first, end):
 
 def test_each_command_takes_effect_once(site, tmp_path):
     options = {
-        "module": "tests.consumers.trapped",
+        "module": TRAPPED,
         "environment": {"TRAPS": str(tmp_path), "TRAP_RECEIPTS": "1"},
     }
     worker = site.start(**options).ready()
