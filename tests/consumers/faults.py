@@ -93,6 +93,11 @@ class Trial:
         time.sleep(self.chance.random())
         self._replace(self.chance.choice(self.workers))
 
+    def kill_in_a_start(self):
+        """The latest worker, which may still be settling the last crash, joining or restoring."""
+        time.sleep(2 * self.chance.random())
+        self._replace(self.workers[-1])
+
     def kill_for_good(self):
         self._have(2)
         self.workers.pop(self.chance.randrange(len(self.workers))).kill()
@@ -159,14 +164,15 @@ class Trial:
         wait_for(self._is_replicated)
 
     def faults(self):
-        """Each with its weight."""
+        """Each with its weight. Those that wait out a timeout take ten times as long."""
         place = self.chance.choice(STAGES), self.chance.choice(STEPS)
         has_three = self.brokers is not None and len(self.brokers.nodes) == 3
         return {
-            partial(self.kill_at, *place): 40,
-            partial(self.kill_at_random): 15,
-            partial(self.join): 12 * (len(self.workers) < 3),
-            partial(self.leave): 12,
+            partial(self.kill_at, *place): 150,
+            partial(self.kill_in_a_start): 150,
+            partial(self.kill_at_random): 50,
+            partial(self.join): 25 * (len(self.workers) < 3),
+            partial(self.leave): 35,
             partial(self.freeze_at, *place): 5,
             # A rebalance does not take the one partition of gather from its owner.
             partial(self.freeze_in_a_rebalance, place[0]): 3 * (place[0] != "gather"),
