@@ -30,7 +30,9 @@ def join_at_stop(
     seconds: float,
 ) -> None:
     """Wait for the stop, give the threads this long to end, and raise the first failure."""
-    stop.wait()
+    # A signal that the system hands to another thread is handled only once this one wakes.
+    while not stop.wait(0.25):
+        pass
     deadline = time.monotonic() + seconds
     for thread in threads:
         thread.join(max(deadline - time.monotonic(), 0))
