@@ -16,7 +16,7 @@ from oddwatch.consumers.records.message import Message
 from oddwatch.consumers.settings import WorkerSettings
 
 # What so many are parsed into stays in the processor's cache, and its memory serves the next slice.
-SLICE_RECORDS = 4096
+SLICE_RECORDS, SLICE_BYTES = 4096, 512 << 10
 _FIRST_LOOKS_SECONDS = 5.0  # in one batch, so that many new topics do not stall a worker
 
 
@@ -80,8 +80,10 @@ class Decoder:
     ) -> Iterator[tuple[str | None, Sequence[Message], Indexes]]:
         """Messages of one topic, with their places. There is always a slice, if an empty one."""
         mixed = self._several or self._settings.topics
-        for first in range(0, len(messages) or 1, SLICE_RECORDS):
-            some = messages[first : first + SLICE_RECORDS]
+        fitting = SLICE_BYTES * len(messages) // (sum(map(len, messages)) + 1)
+        length = min(SLICE_RECORDS, fitting + 1)
+        for first in range(0, len(messages) or 1, length):
+            some = messages[first : first + length]
             topics = [message.topic() for message in (some if mixed else some[:1])]
             if len(set(topics)) <= 1:
                 yield topics[0] if topics else None, some, first + np.arange(len(some))

@@ -38,10 +38,10 @@ IDENTIFY_SECONDS = 1.0
 WARN_EVERY_SECONDS = 30.0
 JOIN_SECONDS = 60.0  # a killed member can keep its place for 45 s
 # Of records to work on at once, however they are batched and compressed.
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
 FIRST_SLICE_RECORDS = 32
 # A fetch is measured compressed, and can swell a hundredfold. The queue is measured swollen.
-FETCH_BYTES = 1 << 20
+FETCH_BYTES = 256 << 10
 
 _FENCED = {KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID}
 _UNRELEASED = {KafkaError._FATAL, KafkaError.UNRELEASED_INSTANCE_ID}
@@ -117,7 +117,8 @@ class Stage(ABC, Generic[Opened]):
             "enable.partition.eof": True,
             "fetch.wait.max.ms": self.fetch_wait_ms,
             "queued.max.messages.kbytes": 2 * BATCH_BYTES >> 10,
-            # The client refuses less than its largest message.
+            # The client refuses a fetch of less than this. A larger batch comes whole all the same.
+            "message.max.bytes": FETCH_BYTES,
             "fetch.max.bytes": max(FETCH_BYTES, int(worker.kafka.get("message.max.bytes", 0))),
         }
         self.reader = clients.consumer(worker, self.name, reading)

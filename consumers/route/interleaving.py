@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from oddwatch.consumers.records.message import Message, stamp_ms
 
 # Shared among the buffers. One that holds more than its share is not fetched for the moment.
-HELD_BYTES = 64 << 20
+HELD_BYTES = 24 << 20
 MESSAGE_OVERHEAD_BYTES = 300
 # A partition that is behind and yet delivers nothing stops holding up the others after this long.
 PATIENCE_SECONDS = 5.0
