@@ -78,4 +78,8 @@ def _text(cell: Any) -> str:
         return str(cell).removesuffix(".0")
     if type(cell) is list and set(map(type, cell)) == {str}:  # tags
         return ",".join(sorted(cell))
+    if type(cell) is list and set(map(type, cell)) == {dict}:  # tags, each with its name
+        pairs = [list(each.values()) for each in cell]
+        if all(list(map(type, pair)) == [str, str] for pair in pairs):
+            return ",".join(sorted(map("=".join, pairs)))
     return str(cell) if type(cell) in (str, int) else ""

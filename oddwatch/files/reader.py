@@ -25,6 +25,7 @@ from oddwatch.files import excerpts
 from oddwatch.files.reversal import Batch, backwards, runs_backwards
 from oddwatch.files.source import PARQUET, FileError, Source
 from oddwatch.files.tables.csv_rows import CsvRows
+from oddwatch.files.tables.grid_rows import GridRows
 from oddwatch.files.tables.line_rows import RecordRows, is_json, records_of
 from oddwatch.files.tables.parquet_rows import ParquetRows
 
@@ -35,7 +36,7 @@ _LOOKED_AT_ROWS = 20_000
 _SKIPPED = {"deleted": "tell of a deletion", "bad_quality": "are flagged as bad"}
 _PROTOBUF_SUFFIXES = (".pb", ".binpb", ".bin")
 
-Rows = CsvRows | RecordRows | ParquetRows
+Rows = GridRows | RecordRows
 
 
 class FileReader:
@@ -134,7 +135,7 @@ class FileReader:
     def _infer(self, parse: Callable[[Mapping], Table], *, must_tell: bool = True) -> None:
         def sample(mapping: Mapping) -> Sample:
             table = parse(mapping)
-            is_grid = not isinstance(self._tables, RecordRows)
+            is_grid = isinstance(self._tables, GridRows)
             return Sample(table, _Named(self.source.key), is_file=True, is_grid=is_grid)
 
         settings = self.rules.settings
@@ -166,7 +167,7 @@ class FileReader:
         ) is not None or is_due:
 
             def parse(mapping: Mapping, table: Table = table, first: int = first or 0) -> Table:
-                if isinstance(tables, RecordRows) and mapping.opened != self.rules.mapping.opened:
+                if mapping.opened != self.rules.mapping.opened:
                     table = tables.again(mapping)
                 row = int(np.searchsorted(table.sources, first))
                 part = excerpts.cut(table, row, row + _LOOKED_AT_ROWS)
@@ -176,7 +177,7 @@ class FileReader:
             if (mapping := self.rules.mapping) == before:
                 break
             is_due = False
-            if isinstance(tables, RecordRows) and mapping.opened != before.opened:
+            if mapping.opened != before.opened:
                 tables.rules = self.rules
                 table = tables.again(mapping)
         return table
@@ -189,7 +190,7 @@ class FileReader:
         if can_rewind := source.can_rewind or isinstance(binary, io.BufferedRandom):
             binary.seek(0)
         if self._start is None and binary.peek(4).startswith(PARQUET):
-            return ParquetRows(source, binary, rules)
+            return GridRows(ParquetRows(source, binary, rules), rules)
         if settings.protobuf_file or source.name.suffix.lower() in _PROTOBUF_SUFFIXES:
             record = self._start = self._start or binary.read(MAX_RECORD_BYTES + 1)
             return RecordRows([[record]], rules)  # type: ignore[list-item]
@@ -206,7 +207,7 @@ class FileReader:
             source.notes["format"] = 'If this is line protocol, set `format` to "line".'
         if settings.format == "line" or is_json(source, first):
             return RecordRows(records_of(first, pieces), rules)
-        return CsvRows(source, first, pieces, rules)
+        return GridRows(CsvRows(source, first, pieces, rules), rules)
 
     # The rules ask for these where a row has no key or no time. An empty cell in a column of
     # keys or of times is a fault of that row, and gets neither.

@@ -10,6 +10,7 @@ from oddwatch.consumers.formats.mapping.names import (
     HEADER,
     LIST,
     MOMENT,
+    SENT,
     SERIES,
     Label,
     Names,
@@ -20,6 +21,7 @@ _LISTED = 8
 _SPOKEN = {
     SERIES: "what its standard gives",
     MOMENT: "what its standard gives",
+    SENT: "that of its envelope",
     LIST: "the name of its list",
 }
 
@@ -70,11 +72,10 @@ def key_parts(mapping: Mapping, named: list[str]) -> list[str]:
 
 def time_names(mapping: Mapping) -> list[str]:
     chosen = ((name, mapping.choices[name]) for name in mapping.named(Role.TIME))
-    clocks = ((name, choice.clock or " + ".join(choice.calendar)) for name, choice in chosen)
     return [
-        f"{name} + {clock}" if clock else name
-        for name, clock in clocks
-        if not mapping.choices[name].why
+        " + ".join(filter(None, (name, each.clock, *each.calendar, *dict(each.offsets))))
+        for name, each in chosen
+        if not each.why
     ]
 
 
@@ -88,7 +89,7 @@ def left_out(names: Names, sample: Sample) -> dict[str, list[str]]:
     for name in sorted(sample.members, key=lambda name: names.use(name).choice.rank):
         member, use = sample.members[name], names.use(name)
         if (
-            name in (SERIES, MOMENT, LIST, DELAY)
+            name in (SERIES, MOMENT, SENT, LIST, DELAY)
             or name in split_by
             or name in names.mapping.opened
         ):

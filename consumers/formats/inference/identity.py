@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -76,9 +77,8 @@ class Identity:
         leading = np.full(len(sample), -1)
         for number, member in reversed(list(enumerate(fields))):
             leading[member.rows[np.isfinite(member.numbers)]] = number
-        wraps = np.isin(np.arange(len(sample)), list(sample.table.wrappers.values()))
         is_fraction = np.array([*(member.has_fractions for member in fields), False])[leading]
-        self.rows = np.flatnonzero((leading >= 0) & chosen & (is_fraction | ~wraps))
+        self.rows = np.flatnonzero((leading >= 0) & chosen & (is_fraction | ~sample.wraps))
         self._fields = fields
         if not len(self.rows):
             return
@@ -131,11 +131,12 @@ class Identity:
             passed = [[each] for each in left if verdicts[each] is Verdict.YES]
             # Where a line's stations take turns, neither the line nor the station has a cadence.
             few = [each for each in left if 1 < each.distinct < len(keys) / 4][:_MOST_PAIRED]
-            passed = passed or [
-                list(pair)
-                for pair in combinations([each for each in few if each.kind < Kind.STATE], 2)
-                if self._keep_time(base, parts, *pair)
-            ]
+            for size in (2, 3):
+                passed = passed or [
+                    list(some)
+                    for some in combinations(few, size)
+                    if some[0].kind < Kind.STATE and self._keep_time(base, parts, some)
+                ]
             if not passed:
                 break
             # A word that varies at random also parts rows of one moment, but leaves no cadence.
@@ -155,13 +156,16 @@ class Identity:
         return int(walk.beats[1].sum())
 
     def _keep_time(
-        self, base: Indexes, parts: list[Candidate], one: Candidate, other: Candidate
+        self, base: Indexes, parts: list[Candidate], some: tuple[Candidate, ...]
     ) -> bool:
-        if not self.timed or self._beats(base, [*parts, one, other]) < 0.7 * len(base):
+        codes = combined(*(each.codes for each in some))
+        series = combined(base, self._shared, codes, *(part.codes for part in parts))
+        most = len(base) - 2 * (series.max() + 1)  # a series' third row is its first beat
+        if not self.timed or self._beats(base, [*parts, *some]) < 0.75 * max(most, 0.6 * len(base)):
             return False
-        codes = combined(one.codes, other.codes)
-        both = Candidate(one.name, max(one.kind, other.kind), one.texts, codes, one.holders)
-        return self.verdict(base, parts, both, True) is Verdict.YES
+        kind = min(max(each.kind for each in some), Kind.WHOLE)
+        whole = Candidate(some[0].name, kind, some[0].texts, codes, some[0].holders)
+        return self.verdict(base, parts, whole, True) is Verdict.YES
 
     def verdict(
         self, base: Indexes, parts: list[Candidate], one: Candidate, is_named: bool
@@ -183,13 +187,15 @@ class Identity:
         series = combined(base, self._shared, *(part.codes for part in parts))
         rows = Rows(series, self._times, self.timed, one.holders, values)
         present = np.fromiter(map(bool, one.texts), bool, len(one.texts))
-        return separates(
-            rows.where(present),
-            one.codes[present],
-            one.kind,
-            is_named=is_named,
-            is_grid=self._sample.is_grid,
-        )
+        judge = partial(separates, kind=one.kind, is_named=is_named, is_grid=self._sample.is_grid)
+        verdict = judge(rows.where(present), one.codes[present])
+        # The items of a batch may keep no time, and yet the batches do.
+        firsts = np.zeros(len(series), bool)
+        firsts[np.unique(combined(series, one.holders), return_index=True)[1]] = True
+        if verdict is not Verdict.YES and (firsts := firsts & present).sum() < 0.6 * present.sum():
+            is_so = judge(rows.where(firsts), one.codes[firsts]) is Verdict.YES
+            return Verdict.YES if is_so else verdict
+        return verdict
 
     def mixed(self, keys: list[str], part: Candidate) -> dict[str, str]:
         """The keys under which it takes several values, each with the first of those."""
@@ -252,10 +258,10 @@ class Identity:
             return None
         if use.value or use.label is Label.ALWAYS or (use.label and self._labelled):
             return None
-        if use.choice.why not in ("", metadata.AN_ID, EVER_NEW, LATER):
+        if use.choice.why not in ("", metadata.AN_ID, metadata.SAME, EVER_NEW, LATER):
             return None
         if member.column.types == {list}:
-            return Kind.STATE if all(member.texts) else None
+            return Kind.TEXT if all(member.texts) else None
         if not member.column.types <= {str, int, float} or (
             member.is_text and len(member.texts[0]) > 200
         ):

@@ -50,7 +50,10 @@ def infer(
         sample = parse(mapping)
         room = max(MAX_MAPPED_NAMES - len(mapping.choices) - len(mapping.opened), 0)
         new = [name for name in sample.members if name not in mapping.choices][:room]
-        if not (paths := worth_opening(sample, Rules(settings, mapping), new)):
+        doubted = [
+            n for n, each in mapping.choices.items() if each.tentative and n in sample.members
+        ]
+        if not (paths := worth_opening(sample, Rules(settings, mapping), new + doubted)):
             break
         mapping = replace(mapping, opened=(*mapping.opened, *paths))
     return _Inference(settings, mapping, sample, new).run()
@@ -90,8 +93,10 @@ class _Inference:
         self._leave_out_by_name(self._fields(unnamed))
         times = own_times(sample, self._rules, self._mapping.named(Role.TIME))
         spare = [] if self._settings.key else self._find_keys(times)
-        self._leave_out_sequences(self._fields(unnamed), times)
-        return Inferred(self._mapping, self._wait_seconds, spare, sample)
+        self._leave_out_by_values(self._fields(unnamed), times)
+        same = metadata.beside_values(sample, self._rules, self._fields(unnamed))
+        self._choose(dict.fromkeys(same, Choice(Role.IGNORED, why=metadata.SAME, tentative=True)))
+        return Inferred(self._mapping, self._wait_seconds, [*spare, *same], sample)
 
     def _choose(self, choices: dict[str, Choice]) -> None:
         self._mapping = replace(self._mapping, choices=self._mapping.choices | choices)
@@ -107,6 +112,7 @@ class _Inference:
     def _leave_out_by_name(self, names: list[str]) -> None:
         sample, rules = self._sample, self._rules
         radio = metadata.radio_names(sample)
+        has_eui = any(map(lorawan.is_device, radio))
         reasons = {}
         for name in names:
             member = sample.members[name]
@@ -115,22 +121,30 @@ class _Inference:
             if name in radio and lorawan.is_device(name) and not self._settings.key:
                 if name in self._new and not self._mapping.named(*NAMING):
                     self._choose({name: Choice(Role.KEY, len(KEY_NAMES))})
-            elif name in radio:
+            elif name in radio and (has_eui or not metadata.is_id_like(name)):
                 reasons[name] = "about the uplink"
             elif why := metadata.by_name(member):
                 reasons[name] = why
         self._choose({name: Choice(Role.IGNORED, why=why) for name, why in reasons.items()})
 
-    def _leave_out_sequences(self, names: list[str], times: Floats) -> None:
+    def _leave_out_by_values(self, names: list[str], times: Floats) -> None:
         sample, rules = self._sample, self._rules
         members = [sample.members[name] for name in names if not rules.use(name).value]
-        members = [each for each in members if each.is_whole and not sample.is_declared(each)]
+        members = [each for each in members if each.is_numeric and not sample.is_declared(each)]
+        members = [
+            each for each in members if each.is_whole or metadata.is_of_wrappers(sample, each)
+        ]
         if not members:
             return
         faults = sample.table.faults.copy()
-        keys = codes_of(rules.keys(sample.table, sample.sound, sample.origin))
+        keys = rules.keys(sample.table, sample.sound, sample.origin)
         sample.table.faults = faults
-        reasons = {each.name: metadata.sequence(sample, each, keys, times) for each in members}
+        codes = codes_of(keys)
+        reasons = {
+            each.name: metadata.sequence(sample, each, codes, times)
+            or metadata.about_batch(sample, each, keys)
+            for each in members
+        }
         # A count that is all there is to watch must be the measurement.
         others = [
             each
@@ -252,7 +266,10 @@ class _Inference:
             parts += [origin] * (verdict is Verdict.YES)
         spare = [each for each in candidates if each.name not in [part.name for part in parts]]
         doubts = [each for each in spare if each.kind <= Kind.WHOLE and each.texts != keys]
+        varied = [each for each in spare if each in repeating and each.distinct > 1]
         guess = likeliest_name(spare)
+        if guess and guess not in repeating:
+            guess = likeliest_name(varied) or guess
         if not parts and not is_named and identity.collide(keys):
             # A large fleet, in which no sensor has come twice yet.
             once = [

@@ -9,11 +9,13 @@ from oddwatch.consumers.formats.inference.sampled_rows import ENOUGH_ROWS, Membe
 from oddwatch.consumers.formats.inference.separation import Walk
 from oddwatch.consumers.formats.mapping import quality
 from oddwatch.consumers.formats.mapping.choices import Choice, Role
+from oddwatch.consumers.formats.mapping.named_values import value_labels
 from oddwatch.consumers.formats.mapping.names import Names, plain
 from oddwatch.consumers.formats.standards import lorawan
 from oddwatch.consumers.formats.table import Floats, Indexes
 
 AN_ID = "an id"
+SAME = "the same beside every value so far"
 _SEQUENCE = "a sequence number"
 _IDS = {"id", "uid", "uuid", "guid", "eui", "serial", "imei", "imsi", "iccid", "mac", "addr"}
 _IDS |= {"address", "identifier", "kennung", "sn"}
@@ -22,10 +24,10 @@ _GLUED_ID = re.compile(r".{3,}(?<![aoul])(?<!gr|um|ac|br|sk|ap)id|.{3,}(nr|numme
 _NUMBERED = {"no", "nr", "num", "number", "nummer", "numero"}
 _COUNTED = _NUMBERED | {"n", "index", "idx", "record", "rec", "row", "line", "sample", "scan"}
 _MESSAGES = {"msg", "message", "frame", "packet", "pkt", "uplink"}
-_VERSIONS = {"version", "ver", "revision", "firmware", "fw", "schema", "protocol"}
+_VERSION = re.compile(r"[vw]ers[ijaã]\w{1,3}|ver|revision|firmware|fw|schema|protocol")
 _TRANSPORT = {"qos", "crc", "checksum", "retain", "retained", "dup", "partition", "ttl"}
 _FLAG = re.compile(
-    r"(?:(.+?)[\s._-]?)??(q|qc|qual(?:ity|it..?t|it[eéà])?|calidad|g(?:ü|ue)te|(?:is.?)?(?:valid|good)"
+    r"(?:(.+?)[\s._-]?)??(q|qc|qual(?:ity|it..?t|it[eéà])?|calidad|g(?:ü|ue)te|(?:is.?)?(?:valid(?:it..?t|it[yeéà])?|good)"
     r"|status|flag|questionable|substituted|stale)(?:[\s._-]?(?:code|flag|symbol))?",
     re.IGNORECASE,
 )
@@ -51,7 +53,8 @@ def by_name(member: Member) -> str:
     if member.is_text or not member.is_numeric:
         return ""
     parts = words(member.name)
-    if parts[-1] in _VERSIONS and member.distinct <= max(3, len(member.rows) // 20):
+    is_few = member.distinct <= max(3, len(member.rows) // 20)
+    if _VERSION.fullmatch(parts[-1]) and (is_few or (member.is_whole and len(parts[-1]) > 3)):
         return "a version"
     if "".join(parts) in _TRANSPORT and (member.is_whole or bool in member.column.types):
         return "about the message"
@@ -60,7 +63,7 @@ def by_name(member: Member) -> str:
     if parts[-1] in _IDS or "serial" in parts[-2:] or _GLUED_ID.fullmatch(parts[-1]):
         return AN_ID
     counts_messages = (
-        len(parts) == 2 and parts[0] in _MESSAGES and parts[1] in {"counter", *_NUMBERED}
+        len(parts) == 2 and parts[0] in _MESSAGES and parts[1] in {"counter", "cnt", *_NUMBERED}
     )
     is_sequence = re.fullmatch(r"seq(uence)?(no|nr|num|number)?", parts[-1]) or (
         parts[-1] in _NUMBERED and parts[-2:-1] in (("seq",), ("sequence",))
@@ -86,6 +89,42 @@ def sequence(sample: Sample, member: Member, keys: Indexes, times: Floats) -> st
     )
 
 
+def is_of_wrappers(sample: Sample, member: Member) -> bool:
+    return bool(sample.wraps[member.rows].all())
+
+
+def about_batch(sample: Sample, member: Member, keys: list[str]) -> str:
+    """Why it is no measurement, if it stands outside a list and counts it, or has no sensor."""
+    if not is_of_wrappers(sample, member):
+        return ""
+    items = np.bincount(list(sample.table.wrappers.values()))[member.rows]
+    if len(items) > 3 and (items == member.numbers).all():
+        return "the length of a list"
+    is_named = all(keys[row] for row in sample.table.wrappers if not sample.wraps[row])
+    is_keyless = not any(keys[row] for row in member.rows.tolist())
+    return "about a batch that has no key" if is_named and is_keyless else ""
+
+
+def beside_values(sample: Sample, rules: Names, names: Collection[str]) -> list[str]:
+    """The codes and switches that never change in rows which are each one tag's value."""
+    members = [sample.members[name] for name in names if not rules.is_state(name)]
+    members = [m for m in members if m.is_numeric and not m.has_fractions and len(m.rows) > 5]
+    uses = {name: rules.use(name) for name in sample.members}
+    members = [m for m in members if not (uses[m.name].value or uses[m.name].statistic)]
+    if not members or not any(use.value for use in uses.values()):
+        return []
+    has_value, is_tagged = np.zeros((2, len(sample)), bool)
+    is_tagged[list(value_labels(sample.table, rules))] = True
+    for name, member in sample.members.items():
+        has_value[member.rows] |= uses[name].value > 0
+        is_tagged[member.rows] |= uses[name].role is Role.QUALITY
+    return [
+        each.name
+        for each in members
+        if np.ptp(each.numbers) == 0 and (has_value & is_tagged)[each.rows].mean() > 0.5
+    ]
+
+
 def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[str, Choice]:
     """A flag is about the field that it is named after, or else about those beside it."""
     numeric = [name for name, member in sample.members.items() if member.is_numeric]
@@ -94,10 +133,13 @@ def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[s
         member = sample.members[name]
         parent, _, leaf = name.rpartition(".")
         found = _FLAG.fullmatch(leaf)
-        if not (found or member.is_text) or sample.is_declared(member):
+        is_inside = not found and _FLAG.fullmatch(holder := parent.rpartition(".")[2])
+        is_bit = is_inside and member.column.types == {bool} and holder.lower().startswith("q")
+        may_flag = found or is_bit or member.is_text or _is_opc_code(member)
+        if not may_flag or sample.is_declared(member):
             continue
         subject, word = (found[1] or "", found[2].lower()) if found else ("", "")
-        if not subject and _FLAG.fullmatch(parent.rpartition(".")[2]) and not found:
+        if is_inside:
             parent = parent.rpartition(".")[0]
         covers = parent
         if subject and plain(subject) not in ("data", "opc", "value", "tag"):
@@ -108,11 +150,26 @@ def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[s
         choice = Choice(Role.QUALITY, covers=covers, tentative=len(member.rows) < ENOUGH_ROWS)
         beside = [other for other in numeric if other != name and quality.covers(choice, other)]
         has_value = any(rules.use(other.rpartition(".")[2]).value for other in beside)
-        if beside and (good := _good(member, word, has_value or bool(subject))) is not None:
+        if not found and member.is_numeric:
+            has_value |= sum(not sample.members[other].is_whole for other in beside) == 1
+        good = (
+            round(member.numbers.mean())
+            if is_bit
+            else _good(member, word, has_value or bool(subject))
+        )
+        if beside and good is not None:
             choices[name] = Choice(
                 Role.QUALITY, covers=covers, good=good, tentative=choice.tentative
             )
     return choices
+
+
+def _is_opc_code(member: Member) -> bool:
+    """Whatever it is called: no measurement is mostly 192 and otherwise far from it."""
+    if not member.is_whole or len(codes := member.numbers[np.isfinite(member.numbers)]) < 4:
+        return False
+    is_good = codes == quality.OPC_GOOD.start
+    return bool(is_good.mean() > 0.6 and (is_good | ((codes >= 0) & (codes < 96))).all())
 
 
 def _good(member: Member, word: str, is_of_one_value: bool) -> int | None:
@@ -138,7 +195,8 @@ def _good(member: Member, word: str, is_of_one_value: bool) -> int | None:
         return usual
     if "valid" in word or "good" in word:
         return 1 if set(codes) <= {0, 1} else None
+    grades = range(4 if len(word) > 1 and counts.max() > 0.6 * counts.sum() else 2)
     is_code = plain(member.name).endswith("statuscode") and usual == 0
-    if (is_code or not is_vague) and is_of_one_value and usual in (0, 1) and len(codes) <= 8:
+    if (is_code or not is_vague) and is_of_one_value and usual in grades and len(codes) <= 8:
         return usual
     return None

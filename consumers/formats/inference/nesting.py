@@ -1,5 +1,7 @@
-"""What has to be opened to be read: lists of records, and JSON or 21,5 inside text."""
+"""What has to be opened to be read: lists of records, and readings inside text."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -8,56 +10,113 @@ from oddwatch.consumers.formats.inference import metadata
 from oddwatch.consumers.formats.inference.sampled_rows import Member, Sample
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import Names
-from oddwatch.consumers.formats.parsers.json_values import parse_one
-from oddwatch.consumers.formats.parsers.lists import starts_with_time
-from oddwatch.consumers.formats.parsers.objects import COMMA_NUMBER
+from oddwatch.consumers.formats.parsers.inside_text import QUANTITY, opened
+from oddwatch.consumers.formats.parsers.lists import (
+    DATE_PARTS,
+    EACH_ITEM,
+    FIRST_ITEM,
+    Object,
+    first_times,
+    from_parts,
+    is_time,
+    items_of,
+)
 from oddwatch.consumers.formats.size_limits import MAX_DEPTH
-from oddwatch.consumers.formats.table import Cells
 
 _LOOKED_AT = 50
+_MOST_CHANNELS = 32
+_TIME_IN_PATH = re.compile(r"(?:^|\.)(\d{10,19}(?=\.|$)|\d{4}-\d\d-\d\d)")
 
 
 def worth_opening(sample: Sample, rules: Names, names: Collection[str]) -> list[str]:
-    """Beside other readings, a list is opened only if it holds more than codes and counts."""
-    if sample.is_grid:
-        return []
-    radio, found = metadata.radio_names(sample), []
-    for name in names:
-        member = sample.members[name]
-        if name in rules.mapping.opened or rules.is_ignored(name):
-            continue
-        cells = member.column.cells[:_LOOKED_AT]
-        if list in member.column.types and not (rules.settings.batch or name in radio):
-            items = [item for cell in cells if type(cell) is list for item in cell[:_LOOKED_AT]]
-            if any(type(cell) is list and starts_with_time(cell) for cell in cells):
-                items.append({"value": 0.5})
-        elif _has_decimal_commas(cells):
-            items = [{"value": 0.5}]
-        elif member.is_text:
-            items = [parse_one(cell) for cell in cells if type(cell) is str and cell[0] == "{"]
-        else:
-            continue
-        kinds = {type(leaf) for item in items if type(item) is dict for leaf in _leaves(item, 0)}
-        if float in kinds or (int in kinds and not _has_readings(sample, rules, member)):
-            found.append(name)
-    return found
+    """Text goes first, since what is in it may show that the lists hold only details."""
+    members = [
+        sample.members[name]
+        for name in names
+        if name not in rules.mapping.opened and not rules.is_ignored(name)
+    ]
+    texts = [each.name for each in members if each.is_text and _hides_readings(sample, rules, each)]
+    if texts or sample.is_grid or rules.settings.batch:
+        return texts
+    radio = metadata.radio_names(sample)
+    lists = {each: _items(sample, each) for each in members if list in each.column.types}
+    paths = [
+        each.name
+        for each, items in lists.items()
+        if each.name not in radio and _hold_readings(sample, rules, each, items)
+    ]
+    timed = [found for each in members if (found := _TIME_IN_PATH.search(each.name))]
+    paths += {found.string[: found.start()]: 0 for found in timed if is_time(found[1])}
+    has_time = not lists or bool(paths) or _has_time(sample, rules)
+    for member, items in lists.items():
+        cells = [cell for cell in member.column.cells[:_LOOKED_AT] if type(cell) is list]
+        if all(map(from_parts, cells)):
+            paths.append(member.name + DATE_PARTS)
+        elif not has_time and first_times(items):
+            has_time = True
+            paths.append(member.name + FIRST_ITEM)
+        elif not items and _are_channels(cells) and not _has_numbers(sample, rules):
+            paths.append(member.name + EACH_ITEM)
+    return [path for path in paths if path not in rules.mapping.opened]
 
 
-def _has_decimal_commas(cells: Cells) -> bool:
-    """Three digits after the comma may be thousands."""
-    found = [COMMA_NUMBER.fullmatch(cell) for cell in cells if type(cell) is str]
-    places = [len(each[1]) for each in found if each]
-    return 2 * len(places) > len(cells) and set(places) != {3}
+def _are_channels(cells: list[list[Any]]) -> bool:
+    """As three phases or a block of registers are, and a waveform is not."""
+    sizes, kinds = (
+        set(map(len, cells)),
+        {type(item) for cell in cells for item in cell[:_LOOKED_AT]},
+    )
+    return len(sizes) == 1 and 0 < min(sizes) <= _MOST_CHANNELS and kinds <= {int, float}
+
+
+def _items(sample: Sample, member: Member) -> list[Any]:
+    """Some of them. The lists beside it may hold their names or their values."""
+    parent, _, leaf = member.name.rpartition(".")
+    holders: dict[int, Object] = {row: {} for row in member.rows[:_LOOKED_AT].tolist()}
+    for other in (each for each in sample.within[parent] if list in each.column.types):
+        places = other.rows.searchsorted(list(holders)).tolist()
+        for (row, holder), at in zip(holders.items(), places, strict=True):
+            if at < len(other.rows) and other.rows[at] == row:
+                holder[other.name.rpartition(".")[2]] = other.column.cells[at]
+    return [item for each in holders.values() for item in (items_of(each, leaf) or ())[:_LOOKED_AT]]
+
+
+def _hides_readings(sample: Sample, rules: Names, member: Member) -> bool:
+    if rules.use(member.name).role is not Role.FIELD:
+        return False
+    cells = [cell for cell in member.column.cells[:_LOOKED_AT] if type(cell) is str]
+    found = [each for each in map(QUANTITY.fullmatch, cells) if each]
+    if 2 * len(found) <= len(cells):
+        values = [value for value in map(opened, cells) if type(value) in (dict, list)]
+        return 2 * len(found) < len(values) and _hold_readings(sample, rules, member, values)
+    commas = {len(each["number"].partition(",")[2]) for each in found}
+    if commas - {0} == {3}:
+        return False
+    if not any(each["unit"] or each["currency"] for each in found):
+        return not sample.is_grid  # whose reader knows about decimal marks
+    # Names such as 12V or 3 West come round in turn, and measurements do not.
+    counts = Counter(each["number"] for each in found)
+    is_uneven = 2 * len(counts) > len(found) or max(counts.values()) > min(counts.values()) + 1
+    is_marked = any(re.search("[ .,%°]", each[0]) for each in found)
+    return len(counts) > 3 and is_uneven and is_marked
+
+
+def _hold_readings(sample: Sample, rules: Names, member: Member, items: list[Any]) -> bool:
+    """Beside other readings, they must hold more than codes and counts."""
+    kinds = {type(leaf) for item in items if item for leaf in _leaves(item, 0)}
+    return float in kinds or (int in kinds and not _has_readings(sample, rules, member))
 
 
 def _leaves(value: Any, depth: int) -> Iterator[Any]:
     if type(value) in (dict, list) and depth < MAX_DEPTH:
         for inner in value.values() if type(value) is dict else value[:_LOOKED_AT]:
             yield from _leaves(inner, depth + 1)
-    elif type(value) is str and NUMBER.fullmatch(value):
-        yield float(value) if "." in value else 0
     elif type(value) is not str:
         yield value
+    elif NUMBER.fullmatch(value):
+        yield float(value) if "." in value else 0
+    elif (inner := opened(value)) is not value and (value[0].isalpha() or "." in value):
+        yield from _leaves(inner, depth + 1)
 
 
 def _has_readings(sample: Sample, rules: Names, beside: Member) -> bool:
@@ -70,4 +129,21 @@ def _has_readings(sample: Sample, rules: Names, beside: Member) -> bool:
         and not metadata.by_name(other)
         and not rows.isdisjoint(other.rows.tolist())
         for name, other in sample.members.items()
+    )
+
+
+def _has_numbers(sample: Sample, rules: Names) -> bool:
+    """Other than times, ids and settings."""
+    return any(
+        each.is_numeric and (each.has_fractions or len(each.rows) < 6 or each.distinct > 1)
+        for name, each in sample.members.items()
+        if rules.use(name).role is Role.FIELD
+        if not (metadata.by_name(each) or is_time(each.column.cells[0]))
+    )
+
+
+def _has_time(sample: Sample, rules: Names) -> bool:
+    return any(
+        rules.use(name).role is Role.TIME or is_time(member.column.cells[0])
+        for name, member in sample.members.items()
     )

@@ -52,7 +52,7 @@ def _some(column: Column) -> set[object]:
     cells = column.cells[_stride(len(column.rows))]
     if isinstance(cells, np.ndarray):
         return set(cells[cells == cells].tolist())
-    return {cell for cell in cells if type(cell) in (str, int, float)}
+    return {cell for cell in cells if type(cell) in (str, int, float, bool)}
 
 
 def _stride(size: int) -> slice:

@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 
 ENOUGH_ROWS = 100  # a choice made on fewer is tentative
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
+_WORD = re.compile(r"[A-Z]+(?![a-zß-ž])|[A-ZÀ-Þ]?[a-zß-ž]+|\d+|[^\W\d_a-zA-Zß-ž]+")
 
 
 @lru_cache(1 << 12)
@@ -108,16 +108,21 @@ class Sample:
         self.is_file, self.is_grid = is_file, is_grid
         self.sound = np.ones(len(table), bool)
         self.sound[list(table.faults)] = False
+        self.wraps = np.zeros(len(table), bool)
+        self.wraps[list(table.wrappers.values())] = True
         named = defaultdict(list)
         for column in table.columns:
             named[column.name].append(column.where(self.sound[column.rows]))
         members = (Member(columns) for columns in named.values())
         self.members = {member.name: member for member in members if len(member.rows)}
+        self.within: dict[str, list[Member]] = defaultdict(list)  # by the path of what holds them
+        for name, member in self.members.items():
+            self.within[name.rpartition(".")[0]].append(member)
         # Rows whose standard has said what is a measurement.
         self._declared = np.zeros(len(table), bool)
         if SERIES in self.members:
             self._declared[self.members[SERIES].rows] = True
-            self._declared[list(table.wrappers.values())] = False
+            self._declared &= ~self.wraps
 
     def __len__(self) -> int:
         return len(self.table)

@@ -100,7 +100,8 @@ def separates(rows: Rows, values: Indexes, kind: Kind, *, is_named: bool, is_gri
     split = _Split(rows.where(chosen), values[chosen])
     if split.repeats < (0.02 if kind <= Kind.TEXT else 0.5):
         return Verdict.NO
-    if is_named and kind > Kind.ID and len(split.merged) < _FEW_STEPS:
+    is_short = len(split.merged) < _FEW_STEPS
+    if is_named and kind > Kind.ID and is_short and not (kind < Kind.STATE and split.are_plain):
         return Verdict.NO
     if split.coincidence >= (0.5 if kind <= Kind.TEXT else 0.7):
         if kind is Kind.ORIGIN:
@@ -230,6 +231,13 @@ class _Split:
     @property
     def alternate(self) -> bool:
         return self._switches >= max(4, 0.75 * self._minor.sum())
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether a few rows suffice: the values take strict turns, and not by one even clock."""
+        has_one_clock = self.merged.steadiness > 0.5 and not self.merged.ties
+        is_strict = self._switches == len(self.merged) >= 7 and self._split.steadiness == 1
+        return is_strict and self._rows.timed and not has_one_clock
 
     @property
     def is_even(self) -> bool:

@@ -11,29 +11,33 @@ from oddwatch.consumers.formats.cells import NUMBER, texts
 from oddwatch.consumers.formats.inference.sampled_rows import ENOUGH_ROWS, Member, Sample, words
 from oddwatch.consumers.formats.mapping import dates
 from oddwatch.consumers.formats.mapping.choices import Choice, Role
-from oddwatch.consumers.formats.mapping.names import HEADER, plain
+from oddwatch.consumers.formats.mapping.names import HEADER, SENT, plain
 from oddwatch.consumers.formats.mapping.reading_rules import Rules
-from oddwatch.consumers.formats.mapping.times import parse_iso
+from oddwatch.consumers.formats.mapping.spellings import parse_time
 from oddwatch.consumers.formats.table import Ambiguous, Column, Floats, quote
 
 # Names only break ties, and stand in for evidence while there are few rows.
 _TIMELY = re.compile(
     r"time|stamp|date|epoch|zeit|datum|fecha|hora|tiempo|temps$|tijd|czas|时间|時刻|日時|время"
-    r"|(^| )(t|ts|at|dt|tm|utc|when|updated|seen|elapsed|clock)( |$)"
+    r"|(^| )(t|ts|at|sent|dt|tm|utc|when|updated|seen|elapsed|clock)( |$)"
 )
 _OF_THE_READING = re.compile(r"measur|observ|source|sampl|event|updated|mess(?!a)|acqui")
 _OF_THE_MESSAGE = re.compile(r"receiv|ingest|server|sent|publish|insert|process|export|queue|empf")
-_OTHER_TIME = re.compile(r"\d{8}T\d|/Date\(")
+_DOTNET = re.compile(r"/Date\(")
 _CLOCK_INSIDE = re.compile(r"(?<![\w:])[0-2]?\d[:h][0-5]\d(:[0-5]\d)?(?![\d:])")
 _CALENDAR = (
     *("#?(year|yr|yyyy|yy|jahr|a[nñ]n?[oé]e?|年)", "month|mo|mm|monat|mes|mois|月"),
     *("day|dy|dd|tag|d[ií]a|jour|日", "hour|hr|hh|stunde|hora|heure|[时時]"),
-    *("minut[eo]|min|mn|分", "second|sec|ss|sekunde|秒"),
+    *("minut[eo]|min|mn|mm|分", "second|sec|ss|sekunde|秒"),
 )
+_DAY_OF_YEAR = re.compile("doy|dayofyear|j(ulian)?day|yday")
+_FRACTION = re.compile(r"(milli|msec)|(micro|usec)|(nano|nsec|^ns$)")
+_FRACTIONS = (("ms", 1e3), ("us", 1e6), ("ns", 1e9))
 _PLAUSIBLE = (1.4e9, 2.2e9)  # 2014 to 2039, for a number whose name says nothing
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet
 _DAY_SECONDS = 86400
 _FEW = 5
+_PART = "part of the time"
 _STRAY_SHARE = 0.1
 
 
@@ -48,7 +52,7 @@ class _Found(NamedTuple):
 def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[str, Choice]:
     """For those of the names that hold times. They rank after any that were chosen before."""
     members = [sample.members[name] for name in names]
-    clocks = [member for member in members if _mostly(member, dates.CLOCK.fullmatch)]
+    clocks = [member for member in members if _mostly(member, dates.is_clock)]
     clocks.sort(key=lambda member: rules.usual(member.name).role is not Role.TIME)
     found: list[_Found] = []
     doubts: list[Ambiguous] = []
@@ -61,10 +65,10 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
             if rules.usual(member.name).role is Role.TIME:
                 raise
             doubts += [doubt] * (member.distinct > 1 or _is_timely(member.name))
-    taken = {each.choice.clock for each in found}
+    taken = {name for each in found for name in (each.choice.clock, *dict(each.choice.offsets))}
     found = sorted((each for each in found if each.member.name not in taken), key=_precedence)
 
-    choices = dict.fromkeys(filter(None, taken), Choice(Role.IGNORED, why="the time of day"))
+    choices = dict.fromkeys(filter(None, taken), Choice(Role.IGNORED, why=_PART))
     earlier = [name for name in rules.mapping.named(Role.TIME) if name not in names]
     rank = max((rules.mapping.choices[name].rank for name in earlier), default=-1)
     best = own_times(sample, rules, earlier)
@@ -84,7 +88,7 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
             why = "" if is_new.any() else "another time comes first"
             choices[member.name] = replace(choice, rank=rank, tentative=tentative, why=why)
             best[member.rows[is_new]] = seconds[is_new]
-        elif is_timely or not member.is_numeric:
+        elif is_timely or not member.is_numeric or follows.mean() > 0.5:
             why = "a time that does not advance"
             choices[member.name] = Choice(Role.IGNORED, why=why, tentative=True)
     if np.isnan(best).all() and not rules.settings.time:
@@ -92,25 +96,91 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
         doubts += _unread(members, rules) if sample.is_file else []
         if doubts and not any(choice.role is Role.TIME for choice in choices.values()):
             raise doubts[0]
-    holders = {name.rpartition(".")[0] for name in choices if "second" in name.casefold()}
-    for member in members:
-        parent, _, leaf = member.name.rpartition(".")
-        if (parent in holders and "nano" in leaf.casefold()) or (leaf == "ns" and choices):
-            choices[member.name] = Choice(Role.IGNORED, why="a fraction of the time")
+    chosen = [name for name, each in choices.items() if each.role is Role.TIME and not each.why]
+    for member in members if chosen else ():
+        if member.name not in choices and _is_delay(sample, member, best):
+            base = sample.members[chosen[0]]
+            is_ms = words(member.name)[-1] == "ms" or (base.is_numeric and base.numbers[0] > 1e11)
+            choices[member.name] = Choice(Role.IGNORED, why=_PART, delay="ms" if is_ms else "s")
+        if member.name not in choices and _repeats_the_time(sample, member, best):
+            choices[member.name] = Choice(Role.IGNORED, why="another time comes first")
     return choices
+
+
+def _offsets(
+    sample: Sample, rules: Rules, time: Member, seconds: Floats
+) -> tuple[tuple[str, str], ...]:
+    """The numbers beside a time that make it finer: a date's hour, or a second's fraction."""
+    own = seconds[np.isfinite(seconds)]
+    if not len(own) or (own % 1 > 0).any() or rules.settings.time:
+        return ()
+    beside = {
+        each.name: (words(each.name), np.nanmax(each.numbers))
+        for each in sample.within[time.name.rpartition(".")[0]]
+        if each is not time and each.is_numeric and np.nanmin(each.numbers) >= 0
+        if not rules.is_asked_for(each.name)
+    }
+    # Midnights, in whatever zone, lie a day apart but for a change of the clocks.
+    is_date = np.ptp(own % _DAY_SECONDS) <= 3600 and not any(":" in text for text in _some(time))
+    if is_date and _is_recent(own) and (time.is_text or np.nanmax(time.numbers, initial=0) < 1e8):
+        hours, minutes = (
+            [n for n, (parts, most) in beside.items() if re.fullmatch(p, parts[0]) and most <= top]
+            for p, top in ((_CALENDAR[3], 25), (_CALENDAR[4], 60))
+        )
+        if hours:
+            return (hours[0], "h"), *((name, "min") for name in minutes[:1])
+        for name, (_, most) in beside.items():
+            digits = sample.members[name].numbers
+            is_clock = np.nanmax(digits % 100) < 60 and np.nanmax(digits // 100 % 100) < 60
+            if _is_timely(name) and 100 <= most <= 240_000 and is_clock and len(digits) > _FEW:
+                return ((name, "hhmm" if most <= 2400 else "hhmmss"),)
+    for name, (parts, most) in beside.items():
+        if (found := _FRACTION.search("".join(parts))) and sample.members[name].is_whole:
+            unit, end = next(_FRACTIONS[at] for at, each in enumerate(found.groups()) if each)
+            rest = {word for word in parts if not (_FRACTION.search(word) or _is_timely(word))}
+            if most < end and rest <= {"offset", "in", "of", "second", "seconds"}:
+                return ((name, unit),)
+    return ()
+
+
+def _is_delay(sample: Sample, member: Member, seconds: Floats) -> bool:
+    """Whether it says how long after its batch's time each item was taken: in order, from 0."""
+    is_named = _is_timely(member.name) or words(member.name)[0] in ("offset", "delta")
+    if not (is_named and member.is_numeric and np.isnan(seconds[member.rows]).all()):
+        return False
+    batches = np.array([sample.table.wrappers.get(row, -1) for row in member.rows.tolist()])
+    steps = np.diff(member.numbers)[batches[1:] == batches[:-1]]
+    is_ordered = len(steps) > 1 and ((steps >= 0).all() or (steps <= 0).all()) and steps.any()
+    return bool(batches.min() >= 0 and is_ordered and (member.numbers == 0).any())
+
+
+def _repeats_the_time(sample: Sample, member: Member, seconds: Floats) -> bool:
+    """In whatever unit and from whatever start. An uptime is not called a time first of all."""
+    if not member.is_numeric or words(member.name)[0] not in ("time", "elapsed", "zeit"):
+        return False
+    pairs = np.array([member.numbers, seconds[member.rows]])
+    pairs = pairs[:, np.isfinite(pairs).all(0)]
+    return pairs.shape[1] > _FEW and np.ptp(pairs, 1).all() and np.corrcoef(pairs)[0, 1] > 1 - 1e-6
 
 
 def _calendar(members: list[Member]) -> dict[str, Choice]:
     """A year, a month, a day and so on, each under a name of its own."""
     parts: list[str] = []
     for pattern in _CALENDAR:
-        named = [m for m in members if m.is_numeric and re.fullmatch(pattern, plain(m.name))]
-        if not named or not (parts or 1900 < np.nanmin(named[0].numbers) < 2200):
+        named = [m for m in members if m.is_numeric and re.fullmatch(pattern, _leaf(m))]
+        named = [member for member in named if member.name not in parts]
+        if len(parts) == 1 and not named:
+            days = [m.name for m in members if _DAY_OF_YEAR.fullmatch(_leaf(m))]
+            parts += ["", *days[:1]]
+        elif len(parts) == 3 and not parts[1] and pattern == _CALENDAR[2]:
+            continue
+        elif not named or not (parts or 1900 < np.nanmin(named[0].numbers) < 2200):
             break
-        parts.append(named[0].name)
+        else:
+            parts.append(named[0].name)
     if len(parts) < 3:
         return {}
-    others = dict.fromkeys(parts[1:], Choice(Role.IGNORED, why="part of the time"))
+    others = dict.fromkeys(filter(None, parts[1:]), Choice(Role.IGNORED, why=_PART))
     return others | {parts[0]: Choice(Role.TIME, calendar=tuple(parts[1:]))}
 
 
@@ -135,7 +205,7 @@ def own_times(sample: Sample, rules: Rules, names: list[str]) -> Floats:
             seconds = rules.seconds(sample.table, member.column, rules.use(name).choice)
             known = ~np.isnan(seconds)
             times[member.rows[known]] = seconds[known]
-    return times
+    return rules.delayed(sample.table, times)
 
 
 def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member]) -> _Found | None:
@@ -150,25 +220,28 @@ def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member])
         middle = np.nanquantile(member.numbers, 0.5, method="higher")
         if is_usual or is_timely or middle > 1.9e9:
             choice = replace(choice, day_format=_digits(sample, rules, member, is_usual))
+        if choice.day_format == "%Y%m%d" and clocks:
+            choice = replace(choice, clock=clocks[0].name)
         if not (is_usual or choice.day_format) and middle < 1e9:
             if not (sample.is_file and is_timely and _always_rises(member.numbers)):
                 return None
             choice = replace(choice, recent=False)  # seconds since a run began
-    elif _mostly(member, dates.DATE.match):
+    elif _mostly(member, dates.DATE.match) and member not in clocks:
         some = _some(member)
-        if not rules.settings.time_format and 2 * sum(map(bool, map(parse_iso, some))) <= len(some):
+        if not rules.settings.time_format and not _mostly(member, parse_time):
             choice = replace(choice, day_format=dates.find_day_format(member.texts))
-        if clocks and not any(":" in text for text in some):
+        if clocks and not any(re.search(r":|\d[ T]\d\d?\.\d", text) for text in some):
             choice = replace(choice, clock=clocks[0].name)
         choice = replace(choice, recent=False)
-    elif member.is_moment:
+    elif member.is_moment or _mostly(member, parse_time):
         choice = replace(choice, recent=False)
-    elif member.is_text and (whole := dates.whole_format(member.texts[0][:100])):
-        choice = replace(choice, recent=False, day_format=whole)
-    elif not (is_usual or rules.settings.time_format or _mostly(member, _OTHER_TIME.match)):
+    elif not (is_usual or rules.settings.time_format or _mostly(member, _DOTNET.match)):
         return None
 
     seconds = rules.seconds(sample.table, member.column, choice)
+    if offsets := _offsets(sample, rules, member, seconds):
+        choice = replace(choice, offsets=offsets)
+        seconds = rules.seconds(sample.table, member.column, choice)
     known = seconds[~np.isnan(seconds)]
     if not is_usual and 2 * len(known) < len(seconds):
         return None
@@ -238,7 +311,7 @@ def _precedence(found: _Found) -> tuple[object, ...]:
     known = np.unique(seconds[~np.isnan(seconds)])
     is_count = member.is_numeric and not (is_usual or choice.day_format or _is_timely(member.name))
     return (
-        member.name.startswith(HEADER),
+        member.name.startswith((HEADER, SENT)),
         not (advances or len(seconds) < _FEW),
         is_count,
         not _is_recent(seconds),
@@ -257,6 +330,10 @@ def _is_timely(name: str) -> bool:
     parent, _, leaf = name.rpartition(".")
     is_boxed = leaf in ("seconds", "$date", "long", "string")
     return _TIMELY.search(" ".join(words(parent if parent and is_boxed else name))) is not None
+
+
+def _leaf(member: Member) -> str:
+    return plain(member.name).rpartition(".")[2]
 
 
 def _some(member: Member) -> list[str]:

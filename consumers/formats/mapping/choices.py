@@ -28,6 +28,8 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     day_format: str | None = None  # of a TIME that is not ISO 8601
     clock: str | None = None  # the name that holds the time of day of this TIME's date
     calendar: tuple[str, ...] = ()  # those of the month, day, hour and so on of this TIME's year
+    offsets: tuple[tuple[str, str], ...] = ()  # names of numbers to add to this TIME, with units
+    delay: str = ""  # the unit in which it adds to the time that its row inherits
     covers: str = ""  # the path of what a QUALITY is about; empty for the whole row
     good: int = 0  # the number by which a QUALITY says that all is well
 

@@ -1,6 +1,7 @@
 """Days that are not written as ISO 8601. Where they can be read two ways, nothing is guessed."""
 
 import re
+import time
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -18,22 +19,19 @@ _DAYS = (
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 )
 _SHORT_YEAR_FIRST = ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d")
-_WHOLE = (
-    *("%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d_%H-%M-%S", "%Y-%m-%d_%H:%M:%S"),
-    *("%Y-%m-%d-%H.%M.%S.%f", "%Y%m%d_%H%M%S", "%Y%m%d %H%M%S", "%Y%m%d %H:%M:%S", "%Y%m%d %H:%M"),
-)
 _DIGIT_PATTERNS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DIGIT_PATTERNS[17] = "%Y%m%d%H%M%S%f"
 
 DATE = re.compile(
     r"([A-Z][a-z]{2,8},? )?(\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})($|,?[ T]\d\d?:)"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})($|,?[ T]\d\d?[:.])"
 )
 DAY_AND_CLOCK = re.compile(
     r"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
-    r"(?P<day>[^:]*[\d日])(?:(?:,? +|T)(?P<clock>\d\d?:.*))?$"
+    r"(?P<day>[^:]*?[\d日])(?:(?:,? +|T)(?P<clock>\d\d?[:.]\d\d.*))?$"
 )
 CLOCK = re.compile(
-    r"(\d\d?)(:\d\d)(:\d\d)?(?:[.,](\d+))?\s?([AP]M)? ?(?:(Z|UTC|GMT)|([-+]\d\d:?\d\d))?",
+    r"(\d\d?)[:.](\d\d)(?:[:.](\d\d))?(?:[.,](\d+))?\s?([AP]M)? ?(?:(Z|UTC|GMT)|([-+]\d\d:?\d\d))?",
     re.IGNORECASE,
 )
 
@@ -63,13 +61,10 @@ def find_day_format(cells: Sequence[str]) -> str | None:
     return best if fewest < len(days) else None
 
 
-def whole_format(text: str) -> str | None:
-    """For the spellings of logs and file names, which can be read only one way."""
-    return next((pattern for pattern in _WHOLE if iso_day(text, pattern)), None)
-
-
 def _are_hours(cells: Sequence[str]) -> bool:
-    """By chance, a few counts of epoch seconds may read as 2026013112 does."""
+    """By chance, a few counts of epoch seconds may read as 2026013112 does, from 2030 on."""
+    if float(min(cells)) > time.time() + 366 * 86400:
+        return True
     return len({cell[:8] for cell in cells}) > 1 and len(set(cells)) >= 20
 
 
@@ -81,6 +76,12 @@ def digits_format(cells: Sequence[str]) -> str | None:
     if pattern and all(cell.startswith(("19", "20")) and iso_day(cell, pattern) for cell in cells):
         return pattern
     return None
+
+
+def is_clock(text: str) -> bool:
+    """13.01.26 may be a day, and 13.30 a number."""
+    is_dotted = len(text) <= 8 and text.count(".") == 2 and not iso_day(text, "%d.%m.%y")
+    return (":" in text or is_dotted) and CLOCK.fullmatch(text) is not None
 
 
 def iso_time(text: str, day_format: str) -> str:
@@ -112,4 +113,4 @@ def iso_clock(text: str | None) -> str | None:
     if (fraction and not second) or int(hour) > (12 if half else 23):
         return None
     hours = int(hour) % 12 + 12 * (half[0] in "Pp") if half else int(hour)
-    return f"{hours:02}{minute}{second or ':00'}.{fraction[:6] or 0}{'Z' if utc else offset}"
+    return f"{hours:02}:{minute}:{second or '00'}.{fraction[:6] or 0}{'Z' if utc else offset}"

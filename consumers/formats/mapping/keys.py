@@ -88,7 +88,7 @@ def without_key(keys: list[str], needed: np.ndarray) -> list[int]:
 def _own_keys(table: Table, names: Names, origin: Origin) -> list[str]:
     keys = first_texts(table, in_role(table.columns, names, Role.KEY))
     nested = [] if all(keys) else in_role(table.columns, names, Role.NESTED)
-    parts = in_role(table.columns, names, Role.PART)
+    parts = [_unsaid(table, column) for column in in_role(table.columns, names, Role.PART)]
     wants_origin = names.use(ORIGIN_KEY).role is Role.PART
     if not (nested or parts or wants_origin):
         return keys
@@ -114,6 +114,15 @@ def _own_keys(table: Table, names: Names, origin: Origin) -> list[str]:
         outer[row] = key
     combinations = list(zip(outer, *pieces, strict=True))
     return list(map({each: _joined(*each) for each in set(combinations)}.__getitem__, combinations))
+
+
+def _unsaid(table: Table, column: Column) -> Column:
+    """Without the cells that an item repeats from what wraps it."""
+    if not table.wrappers:
+        return column
+    own = dict(zip(column.rows.tolist(), texts(column), strict=True))
+    is_new = [own.get(table.wrappers.get(row, -1)) != text for row, text in own.items()]
+    return column.where(np.array(is_new, bool))
 
 
 def _labelled(table: Table, column: Column) -> list[str]:

@@ -21,6 +21,7 @@ METRIC_MARK = "@"  # `avg@temp` is the field `avg` of the metric `temp`
 # Members that the parsers add to a row.
 SERIES = "@series"  # the key that a standard gives it
 MOMENT = "@time"  # the time that it gives it
+SENT = "@sent"  # when its envelope was made, which serves if it has no other time
 LIST = "@list"  # the path of the list that it was an item of
 DELAY = "@delay"  # seconds from the record's timestamp to the row's time
 HEADER = "@header."  # then the name of a Kafka header
@@ -88,7 +89,9 @@ class Names:
             return Choice(Role.KEY, self._keys[word])
         if (bare := word if word in self._times else _TIME_UNIT.sub("", word)) in self._times:
             return Choice(Role.TIME, self._times[bare])
-        if name == DELAY or name.startswith((LIST, HEADER)):
+        if name == DELAY:
+            return Choice(Role.IGNORED, delay="s")
+        if name.startswith((LIST, HEADER)):
             return _IGNORED
         if name == SERIES:
             return _IGNORED if self.settings.key else Choice(Role.KEY, -1)
@@ -161,7 +164,7 @@ class Names:
         if settings.time and (usual.role is Role.TIME) != (choice.role is Role.TIME):
             choice = usual if usual.role is Role.TIME else _IGNORED
         if choice.role in (Role.IGNORED, Role.QUALITY) and self.is_asked_for(name):
-            choice = choice if usual is _IGNORED else _FIELD
+            choice = choice if usual.role is Role.IGNORED else _FIELD
         if self.is_ignored(name):
             return Use(_IGNORED if choice.role in (Role.FIELD, Role.QUALITY) else choice)
         if choice.role is not Role.FIELD:

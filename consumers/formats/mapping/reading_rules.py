@@ -11,9 +11,9 @@ from oddwatch.consumers.formats.mapping import keys as keying
 from oddwatch.consumers.formats.mapping import quality
 from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
 from oddwatch.consumers.formats.mapping.named_values import metrics_of, widen, with_metrics
-from oddwatch.consumers.formats.mapping.names import DELAY, Names, is_lasting
+from oddwatch.consumers.formats.mapping.names import Names, is_lasting
 from oddwatch.consumers.formats.mapping.states import texts_of
-from oddwatch.consumers.formats.mapping.times import TimeReader, from_calendar
+from oddwatch.consumers.formats.mapping.times import TimeReader, from_calendar, later
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.consumers.formats.size_limits import MAX_FIELDS, MAX_KEY_CHARACTERS, MAX_READINGS
 from oddwatch.consumers.formats.table import (
@@ -95,8 +95,7 @@ class Rules(Names):
     def seconds(self, table: Table, column: Column, choice: Choice) -> Floats:
         """NaN where a cell is not a time."""
         if choice.calendar:
-            parts = [keying.first_texts(table, _named(table, name)) for name in choice.calendar]
-            cells = [numbers(Column.of("", table.sources, part))[column.rows] for part in parts]
+            cells = [_numbers(table, name)[column.rows] for name in choice.calendar]
             column = Column.of(column.name, column.rows, from_calendar(numbers(column), cells))
         clocks = _named(table, choice.clock)
         if clocks:
@@ -104,7 +103,10 @@ class Rules(Names):
             joined = [days[row] and f"{days[row]} {clock[row]}" for row in column.rows.tolist()]
             column = Column.of(column.name, column.rows, joined)
         reader = self._time_reader(choice.day_format)
-        return reader.recognise(column) if choice.recent else reader.read(column)
+        seconds = reader.recognise(column) if choice.recent else reader.read(column)
+        for name, unit in choice.offsets:
+            seconds = later(seconds, _numbers(table, name)[column.rows], unit)
+        return seconds
 
     def _own_times(self, table: Table) -> tuple[Floats, list[Column]]:
         """Also the cells that are readings after all: `t` may be a time or a temperature."""
@@ -155,16 +157,28 @@ class Rules(Names):
             if self.settings.time:
                 reason += f" The setting `time` names {self.settings.time!r}."
             else:
-                delays = np.zeros(len(table))
-                for column in table.columns:
-                    if column.name == DELAY:
-                        delays[column.rows] = np.clip(numbers(column), -(2**28), 2**28)
-                times[missing] = origin.times(table.sources[missing]) + delays[missing]
+                times[missing] = origin.times(table.sources[missing])
             table.reject(missing[np.isnan(times[missing])], "no_time", reason)
+        self.delayed(table, times)
+
+    def delayed(self, table: Table, times: Floats) -> Floats:
+        """Adds what rows say of how long after their record's time they were taken."""
+        for column in table.columns:
+            if unit := self.use(column.name).choice.delay:
+                delays = np.clip(numbers(column), -(2**28), 2**28)
+                times[column.rows] = later(table.inherit(times)[column.rows], delays, unit)
+        return times
 
 
 def _named(table: Table, name: str | None) -> list[Column]:
     return [column for column in table.columns if column.name == name]
+
+
+def _numbers(table: Table, name: str) -> Floats:
+    values = np.full(len(table), np.nan)
+    for column in _named(table, name):
+        values[column.rows] = numbers(column)
+    return values
 
 
 def _result(table: Table, readings: Readings, kept: np.ndarray) -> Decoded:

@@ -15,10 +15,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from oddwatch.consumers.formats.cells import NUMBER, convert_each, number, numbers, texts
+from oddwatch.consumers.formats.cells import NUMBER, convert_each, numbers, texts
 from oddwatch.consumers.formats.mapping.dates import day_part, iso_time
+from oddwatch.consumers.formats.mapping.spellings import parse_time
 from oddwatch.consumers.formats.settings import ReadingSettings
-from oddwatch.consumers.formats.table import Column, Floats
+from oddwatch.consumers.formats.table import Cells, Column, Floats
 
 # A float holds every microsecond up to here: the years 1698 to 2242.
 MAX_SECONDS = 2.0**33
@@ -27,11 +28,13 @@ _UNITS = ("s", "ms", "us", "ns")
 _MICROSECONDS = np.array([1e6, 1e3, 1.0, 1e-3])
 # 1e11 is the year 5138 in seconds and 1973 in milliseconds.
 _UNIT_STARTS = np.array([1e11, 1e14, 1e17])
+# Windows and .NET count 100 ns from the years 1601 and 1. These are 2000 to 2060, and the µs up to
+# 1970. As ns they would be in 1974 and 1990.
+_TICKS = ((1.259e17, 1.449e17, 11_644_473_600e6), (6.308e17, 6.498e17, 62_135_596_800e6))
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?)(Z|[-+]\d\d:\d\d)?", re.ASCII)
 _ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 _NAIVE = list[Annotated[datetime, msgspec.Meta(tz=False)]]
 _PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?(?!\d)", re.ASCII)
-# What Java and Go write after the offset.
-_ZONE_NAME = re.compile(r"(?: ?([-+]\d\d:?\d\d)|(Z))(?:\[[\w/+-]+\]| [A-Z]{3,5})?$")
 _DOTNET = re.compile(r"/Date\((-?\d+)(?:[-+]\d{4})?\)/", re.ASCII)
 _RECENT = (1e9, 2.0**32)  # 2001 to 2106
 _MAX_CHARACTERS = 100
@@ -67,6 +70,8 @@ class TimeReader:
                 return self._from_epoch(numbers(column))
             if column.types == {str} and all(map(NUMBER.fullmatch, cells)):
                 return self._from_epoch(np.array(cells, np.float64))
+            if column.types == {str} and (alike := self._all_alike(cells)) is not None:
+                return alike
             with suppress(msgspec.ValidationError):
                 moments = msgspec.convert(cells, _ZONED)
                 return np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
@@ -82,8 +87,31 @@ class TimeReader:
             seconds[unread] = self._from_epoch(numbers(column))[unread]
         return seconds
 
+    def _all_alike(self, cells: Cells) -> Floats | None:
+        """ISO times of one layout and offset, which NumPy reads with no object for each."""
+        found = _ISO.fullmatch(first := cells[0])
+        if not found or not (found[2] or self._zone is UTC) or not (moment := parse_time(first)):
+            return None
+        text = np.frombuffer("\n".join([*cells, ""]).encode(errors="replace"), np.uint8)
+        if len(text) != len(cells) * (len(first) + 1):
+            return None
+        text, end = text.reshape(len(cells), -1), found.end(1)
+        fixed = [at for at, mark in enumerate(first + "\n") if at >= end or not mark.isdigit()]
+        if (text[:, fixed] != text[0, fixed]).any():
+            return None
+        if np.count_nonzero(text - ord("0") < 10) != len(cells) * sum(map(str.isdigit, first)):
+            return None
+        try:
+            clocks = text[:, :end].copy().view(f"S{end}").ravel().astype("datetime64[us]")
+        except ValueError:
+            return None
+        offset = (moment.utcoffset() or timedelta()) // timedelta(microseconds=1)
+        return (clocks.view(np.int64) - offset) / 1e6
+
     def _from_epoch(self, counts: Floats) -> Floats:
         if self._unit == "auto":
+            for first, end, epoch in _TICKS if (counts > _UNIT_STARTS[-1]).any() else ():
+                counts = np.where((counts > first) & (counts < end), counts / 10 - epoch, counts)
             scale = _MICROSECONDS[np.searchsorted(_UNIT_STARTS, np.abs(counts), side="right")]
         else:
             scale = _MICROSECONDS[_UNITS.index(self._unit)]
@@ -104,9 +132,10 @@ class TimeReader:
 
     def _parse(self, text: str) -> float:
         try:
-            moment = datetime.strptime(text, self._format) if self._format else parse_iso(text)
+            moment = datetime.strptime(text, self._format) if self._format else None
         except ValueError:
-            moment = parse_iso(iso_time(text, self._day_format) if self._day_format else text)
+            moment, text = None, iso_time(text, self._day_format) if self._day_format else text
+        moment = moment or parse_time(text, self._zone)
         if moment is None:
             return math.nan
         if moment.tzinfo is None:
@@ -127,10 +156,15 @@ def _past_the_hour(rest: str) -> tuple[str, int]:
 
 
 def from_calendar(years: Floats, others: list[Floats]) -> list[str | None]:
-    """Years, and the months, days and any hours, minutes and seconds that go with them."""
+    """Years, and the months, days and any hours, minutes and seconds that go with them.
+
+    With no month, the day is that of the year.
+    """
 
     def text(year: float, month: float, day: float, *clock: float) -> str | None:
         seconds = sum(part * unit for part, unit in zip(clock, (3600, 60, 1), strict=False))
+        if math.isnan(month):
+            month, day, seconds = 1, 1, seconds + (day - 1) * 86400
         try:
             moment = datetime(int(year), int(month), int(day)) + timedelta(seconds=seconds)
         except (ValueError, OverflowError):
@@ -140,14 +174,11 @@ def from_calendar(years: Floats, others: list[Floats]) -> list[str | None]:
     return list(map(text, years.tolist(), *(each.tolist() for each in others)))
 
 
-def parse_iso(text: str) -> datetime | None:
-    """ISO 8601, except that digits alone are a count since the epoch and not a date."""
-    try:
-        return msgspec.convert(text, datetime)
-    except msgspec.ValidationError:
-        pass
-    try:
-        text = _ZONE_NAME.sub(r"\1\2", text).replace(" UTC", "Z")
-        return datetime.fromisoformat(text) if math.isnan(number(text)) else None
-    except ValueError:
-        return None
+def later(seconds: Floats, counts: Floats, unit: str) -> Floats:
+    """The unit `hhmmss` is that of a time of day in digits. A count that is missing is 0."""
+    counts = np.clip(np.nan_to_num(counts), -1e10, 1e10) * (100 if unit == "hhmm" else 1)
+    if unit.startswith("hhmm"):
+        counts, unit = counts // 10_000 * 3600 + counts // 100 % 100 * 60 + counts % 100, "s"
+    scale = {"h": 3.6e9, "min": 6e7}.get(unit) or _MICROSECONDS[_UNITS.index(unit)]
+    seconds = np.rint(seconds * 1e6 + counts * scale) / 1e6
+    return np.where(np.abs(seconds) < MAX_SECONDS, seconds, np.nan)

@@ -1,6 +1,5 @@
 """Objects, flat or nested, as columns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from oddwatch.consumers.formats.parsers.json_values import parse_one
+from oddwatch.consumers.formats.parsers.inside_text import opened
+from oddwatch.consumers.formats.parsers.lists import FOLDS, Object
 from oddwatch.consumers.formats.size_limits import (
     MAX_DEPTH,
     MAX_MEMBERS,
@@ -19,9 +19,6 @@ from oddwatch.consumers.formats.size_limits import (
 )
 from oddwatch.consumers.formats.table import Column, Indexes, Table
 
-Object = dict[str, Any]
-
-COMMA_NUMBER = re.compile(r"-?\d{1,20},(\d{1,20})", re.ASCII)
 TOO_WIDE = f"An object has over {MAX_MEMBERS:,} members."
 
 
@@ -67,7 +64,11 @@ def add_leaves(
             table.reject(column.rows, "too_large", reason)
             continue
         if str in column.types and column.name in unpack:
-            column = Column.of(column.name, column.rows, list(map(_unpacked, column.cells)))
+            column = Column.of(column.name, column.rows, list(map(opened, column.cells)))
+        for mark, fold in FOLDS.items() if list in column.types else ():
+            if column.name + mark in unpack:
+                cells = [fold(cell) if type(cell) is list else cell for cell in column.cells]
+                column = Column.of(column.name, column.rows, cells)
         if dict in column.types:
             nested = np.array([type(cell) is dict for cell in column.cells])
             inner, column = column.where(nested), column.where(~nested)
@@ -78,10 +79,3 @@ def add_leaves(
                 add_leaves(table, below, unpack, depth + 1)
         if len(column.rows):
             table.columns.append(column)
-
-
-def _unpacked(cell: Any) -> Any:
-    if type(cell) is str and COMMA_NUMBER.fullmatch(cell):
-        return float(cell.replace(",", "."))
-    value = parse_one(cell) if type(cell) is str else None
-    return value if type(value) is dict else cell

@@ -10,8 +10,8 @@ import numpy as np
 from oddwatch.consumers.formats.mapping.choices import Mapping
 from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST
 from oddwatch.consumers.formats.parsers.json_values import parse_one
-from oddwatch.consumers.formats.parsers.lists import items_at
-from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, Object, add_leaves, members
+from oddwatch.consumers.formats.parsers.lists import Object, by_time, items_at
+from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, add_leaves, members
 from oddwatch.consumers.formats.size_limits import (
     MAX_DEPTH,
     MAX_ITEMS,
@@ -21,10 +21,10 @@ from oddwatch.consumers.formats.size_limits import (
     TOO_MANY_ITEMS,
 )
 from oddwatch.consumers.formats.standards import (
+    changes,
     cloudevents,
     collectd,
     connect,
-    debezium,
     mqtt,
     opcua,
     otlp,
@@ -36,7 +36,7 @@ from oddwatch.consumers.formats.standards.common.context import Context, Rows, W
 from oddwatch.consumers.formats.table import Column, Table, Unreadable
 
 # Each has MARKS, of which its objects hold one, and `read`, which gives None for other objects.
-STANDARDS = (telegraf, connect, mqtt, debezium, cloudevents, opcua, otlp, sparkplug, collectd)
+STANDARDS = (telegraf, connect, mqtt, changes, cloudevents, opcua, otlp, sparkplug, collectd)
 
 _MARKS = frozenset(mark for standard in STANDARDS for mark in standard.MARKS)
 _NO_WRAPPER = -1
@@ -61,7 +61,8 @@ class Shapes:
         for path in dict.fromkeys((*usual, *mapping.opened)):
             for first in dict.fromkeys((path, path.partition(".")[0])):
                 self._paths[first].append((path, {} if path in usual else {LIST: path}))
-        self._deep = {path.partition(".")[0] for path in (*usual, *mapping.opened) if "." in path}
+        self._deep = {path.partition(".")[0] for path in usual if "." in path}
+        self._deep |= {path.partition(".")[0] for path in mapping.opened}
         self._marks = _MARKS.union(self._paths)
 
     def table(self, values: list[Any], *, is_plain: bool) -> Table:
@@ -70,6 +71,9 @@ class Shapes:
         `is_plain` says that all of them are objects.
         """
         table = Table(np.arange(len(values)))
+        if "" in self._unpacked:
+            values = [(type(each) is dict and by_time(each, "value")) or each for each in values]
+            is_plain = False
         columns = members(table, values, table.sources) if is_plain else []
         if not is_plain or any(map(self._may_wrap, columns)):
             table, rows = self._unwrap(values)
@@ -80,7 +84,9 @@ class Shapes:
     def _may_wrap(self, column: Column) -> bool:
         name = column.name
         return (
-            name in _MARKS or name in self._deep or (name in self._paths and list in column.types)
+            name in _MARKS
+            or (name in self._paths and list in column.types)
+            or (name in self._deep and not column.types <= {int, float})
         )
 
     def _unwrap(self, values: list[Any]) -> tuple[Table, list[Object]]:
@@ -174,7 +180,7 @@ class Shapes:
         row = self._append(value, wrapper)
         paths = [each for name in value if name in self._paths for each in self._paths[name]]
         found = [
-            (items_at(value, path, may_be_timed=path in self._unpacked), mark)
+            (items_at(value, path, in_any_form=path in self._unpacked), mark)
             for path, mark in paths
         ]
         if batches := [(items, mark) for items, mark in found if items]:

@@ -21,5 +21,7 @@ def read(value: Object, context: Context) -> Wrapped | Unreadable | None:
             data = parse_one(b64decode(encoded, validate=True))
         except ValueError:
             return Unreadable("malformed", "The event's `data_base64` is not base64.")
+    if data is None:
+        return Unreadable("notice", "The event has no data.")
     name = f"{source}/{subject}" if subject and type(subject) is str else source
     return Wrapped({SERIES: name, MOMENT: value.get("time")}, data)

@@ -2,6 +2,7 @@
 
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import SERIES
+from oddwatch.consumers.formats.parsers.inside_text import opened
 from oddwatch.consumers.formats.parsers.json_values import parse_one
 from oddwatch.consumers.formats.standards import sparkplug
 from oddwatch.consumers.formats.standards.common.context import Context, Object, Wrapped
@@ -30,7 +31,7 @@ def read(value: Object, context: Context) -> Wrapped | None:
             paths = ((f"{name}.{inner}", each) for inner, each in cell.items())
             keys |= {path: each for path, each in paths if names.use(path).role is Role.KEY}
     context.mqtt_topic = topic
-    content = parse_one(payload) if type(payload) is bytes or _is_json(payload) else payload
+    content = parse_one(payload) if type(payload) is bytes or _is_json(payload) else opened(payload)
     if is_chosen:
         return Wrapped(outer | keys, content)
     named = {SERIES: sparkplug.data_topic(topic)}

@@ -11,9 +11,13 @@ from oddwatch.consumers.formats.table import Unreadable
 
 MARKS = ("MessageType", "Messages", "Payload")
 _WRITER = ("DataSetWriterName", "DataSetWriterId")
+_OF_A_HEADER = {*_WRITER, "Payload", "MessageType", "SequenceNumber", "MetaDataVersion"}
 _OF_A_VALUE = {"Value", "Status", "StatusCode", "UaType", "Dimensions"} | {
-    f"{whose}{what}" for whose in ("Source", "Server") for what in ("Timestamp", "Picoseconds")
+    whose + what
+    for whose in ("Source", "Server")
+    for what in ("Timestamp", "Picoseconds", "PicoSeconds")
 }
+_NO_TIME = "0001-01-01T00:00:00Z"
 _NOTICE = Unreadable("notice", "It is metadata or a keep-alive.")
 _BAD = Unreadable("bad_quality", "Its values are flagged as bad.")
 
@@ -27,12 +31,17 @@ def read(value: Object, context: Context) -> Rows | Unreadable | None:
     messages = value.get("Messages", value)
     rows, had_bad = [], False
     for message in messages if type(messages) is list else [messages]:
-        if type(message) is not dict or type(payload := message.get("Payload")) is not dict:
+        if type(message) is not dict:
+            continue
+        if message is not value and _OF_A_HEADER.isdisjoint(message):  # it may be left out
+            message = {"Payload": message}
+        if type(payload := message.get("Payload")) is not dict:
             continue
         publisher = message.get("PublisherId", value.get("PublisherId"))
         writer = message.get("DataSetWriterId", message.get("DataSetWriterName"))
         identity = _identity(_name(publisher), _name(writer))
         sent_at, is_bad = message.get("Timestamp"), _is_bad(message.get("Status"))
+        sent_at = None if sent_at == _NO_TIME else sent_at
         by_time: dict[str | None, Object] = {}
         for name, cell in payload.items():
             time, status = sent_at, None
@@ -42,7 +51,8 @@ def read(value: Object, context: Context) -> Rows | Unreadable | None:
             if type(cell) is dict and "Body" in cell:  # a Variant, in the reversible encoding
                 cell = cell["Body"]
             if not is_bad and (status is None or _severity(status) == 0):
-                by_time.setdefault(time if type(time) is str else None, {})[name] = cell
+                time = time if type(time) is str and time != _NO_TIME else None
+                by_time.setdefault(time, {})[name] = cell
             else:
                 had_bad = True
         rows += [context.points.row(identity, fields, time) for time, fields in by_time.items()]

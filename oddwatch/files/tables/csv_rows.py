@@ -25,7 +25,8 @@ from oddwatch.files.tables.columns import (
     join_clocks,
     try_cast,
 )
-from oddwatch.files.tables.dialect import find_layout
+from oddwatch.files.tables.dialect import find_layout, is_spaced, with_tabs
+from oddwatch.files.tables.repeats import Divide, find_repeats, stacked
 
 _EXPECTED_WORDS = "|".join(["", "na", "n/a", "null", "none", "-", *TRUTHS, *SWITCHES])
 
@@ -34,10 +35,13 @@ class CsvRows:
     def __init__(self, source: Source, first: str, rest: Iterator[str], rules: Rules) -> None:
         self._rules = rules
         self._source = source
+        if is_spaced(first):
+            first, rest = with_tabs(first), map(with_tabs, rest)
         self._layout = layout = find_layout(first, rules)
         self._pieces = chain([first.split("\n", layout.lines)[-1]], rest)
         self._rows = 0
         self._marks = {} if rules.settings.decimal == "auto" else {"": str(rules.settings.decimal)}
+        self._divide: Divide | None = None
         self._numeric: set[str] = set()
         uses = list(map(rules.use, layout.names))
         self._is_long = any(use.value for use in uses)
@@ -54,7 +58,7 @@ class CsvRows:
             if split := self._split(text):
                 text = ""
                 table = self._table(*split)
-                self._rows += len(table)
+                self._rows += int(table.sources[-1]) + 1 if len(table) else 0
                 yield table
             elif len(text) > MAX_RECORD_BYTES:
                 break
@@ -125,6 +129,11 @@ class CsvRows:
             rows, named = rows[sound], {name: array.filter(sound) for name, array in named.items()}
         if UNNAMED in named and not any(map(DATE.match, as_texts(named[UNNAMED][:9]))):
             del named[UNNAMED]
+        if not self._rows and len(rows) and not self._rules.settings.time:
+            self._divide = find_repeats(named)
+        if self._divide and len(rows):
+            parts = self._divide(named)
+            table, rows, named = *_repeated(table, rows, len(parts)), stacked(parts)
         named = join_clocks(named, self._rules)
         numeric = {name: array for name, array in named.items() if self._may_be_numbers(name)}
         if not self._marks:
@@ -137,8 +146,9 @@ class CsvRows:
                     array = pc.replace_substring_regex(array, r"^(\d+),(\d+)$", r"\1.\2")
                 table.columns.append(Column.of(name, rows, as_times(name, array, self._rules)))
             elif name in numeric:
-                numbers = self._numbers(name, array, rows)
-                unread = np.isnan(numbers)
+                numbers = self._numbers(name, array, table.sources[rows])
+                # Long codes and times keep their digits.
+                unread = np.isnan(numbers) | _are_long(array, numbers)
                 table.columns.append(Column.of(name, rows, numbers).where(~unread))
                 if unread.sum() > array.null_count:
                     table.columns.append(_words(name, array.filter(unread), rows[unread]))
@@ -151,9 +161,10 @@ class CsvRows:
         use = self._rules.use(name)
         if use.role in (*NAMING, Role.TIME) or (self._is_long and use.label):
             return False
-        return bool(use.value) or self._rules.is_watched(name)
+        is_opened = name in self._rules.mapping.opened
+        return not is_opened and (bool(use.value) or self._rules.is_watched(name))
 
-    def _numbers(self, name: str, array: pa.Array, rows: Indexes) -> Floats:
+    def _numbers(self, name: str, array: pa.Array, sources: Indexes) -> Floats:
         mark = self._marks.get(name) or self._marks.get("", ".")
         numbers = try_cast(array, pa.float64()) if mark == "." else None
         if numbers is None:
@@ -173,13 +184,30 @@ class CsvRows:
             for at in pc.indices_nonzero(pc.and_(odd, numbers.is_null()))[:1].to_pylist():
                 self._source.notes[subject] = (
                     f"Skipped cells of {quote(name)} that are not numbers, first "
-                    f"{quote(array[at].as_py())} in row {self._rows + rows[at] + 1:,}."
+                    f"{quote(array[at].as_py())} in row {self._rows + sources[at] + 1:,}."
                 )
         return as_numpy(numbers)
 
 
+def _are_long(array: pa.Array, numbers: Floats) -> np.ndarray:
+    are_large = numbers > 2**53
+    if are_large.any():
+        are_large &= as_numpy(pc.fill_null(pc.ascii_is_decimal(array), False))
+    return are_large
+
+
+def _repeated(table: Table, rows: Indexes, times: int) -> tuple[Table, Indexes]:
+    """With so many rows in the place of each sound one, and which those are."""
+    counts = np.ones(len(table), np.int64)
+    counts[rows] = times
+    starts = np.cumsum(counts) - counts
+    faults = {starts.item(row): fault for row, fault in table.faults.items()}
+    sound = (starts[rows, None] + np.arange(times)).ravel()
+    return Table(np.repeat(table.sources, counts), faults=faults), sound
+
+
 def _words(name: str, array: pa.Array, rows: Indexes) -> Column:
     """Without numbers that have the other decimal mark, which would be misread."""
-    odd = pc.match_substring_regex(array, r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$")
+    odd = pc.match_substring_regex(array, r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$")
     chosen = pc.invert(pc.fill_null(odd, True))
     return Column.of(name, rows[as_numpy(chosen)], as_texts(array.filter(chosen)))

@@ -5,7 +5,7 @@ import re
 from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass
-from itertools import compress, takewhile
+from itertools import accumulate, compress, takewhile
 
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.dates import DATE
@@ -29,6 +29,20 @@ class Layout:
     unit_rows: int  # below it
 
 
+def is_spaced(text: str) -> bool:
+    """Whether its last lines are numbers with only spaces between, and as many as some names."""
+    lines = [line for line in text.split("\n", _SAMPLE_LINES)[:-1] if line.strip()]
+    if any(mark in line for line in lines[-3:] for mark in _SEPARATORS):
+        return False
+    rows = [line.split() for line in lines]
+    width = _usual_width(rows)[0]
+    return width > 1 and any(len(row) == width and {*map(_kind, row)} == {"w"} for row in rows)
+
+
+def with_tabs(text: str) -> str:
+    return re.sub(" +", "\t", re.sub("(?m)^ +|(?<! ) ++$", "", text))
+
+
 def find_layout(text: str, rules: Rules) -> Layout:
     lines = [line + "\n" for line in text.split("\n", _SAMPLE_LINES)[:-1]]
     samples = {separator: _split(lines, separator) for separator in _SEPARATORS}
@@ -39,6 +53,8 @@ def find_layout(text: str, rules: Rules) -> Layout:
     end, names = rows[header]
     # As NumPy marks a header, and as pandas names an index that it has read back.
     names = [re.sub(r"^# |^Unnamed: \d+$", "", name) for name in names]
+    if len(set(filter(None, names))) < sum(map(bool, names)):
+        names = _told_apart(names, rows[header - 1][1] if header else [])
     check_names(names, rules)
 
     # An export may end the header, or only the rows, with a separator.
@@ -50,6 +66,21 @@ def find_layout(text: str, rules: Rules) -> Layout:
         names = names[:width]
     units = takewhile(lambda cells: set(map(_kind, cells)) <= {"w", " "}, filter(None, body[:3]))
     return Layout(separator, names, rows[header - 1][0] if header else 0, end, len(list(units)))
+
+
+def _told_apart(names: list[str], above: list[str]) -> list[str]:
+    """Names that recur take that of their group above them, or of the column before them."""
+    counts = Counter(names)
+    if len(above) == len(names) and sum(map(bool, above)) > 1:
+        groups = [*accumulate(above, lambda last, cell: cell or last, initial="")][1:]
+    else:
+        groups = ["", *names[:-1]]
+        if any(counts[name] > 1 < counts[last] for last, name in zip(groups, names, strict=True)):
+            return names
+    return [
+        f"{group} {name}".strip() if name and counts[name] > 1 else name
+        for group, name in zip(groups, names, strict=True)
+    ]
 
 
 def _find_header(rows: list[list[str]], rules: Rules) -> int:
@@ -70,7 +101,8 @@ def _find_header(rows: list[list[str]], rules: Rules) -> int:
         if first_of and usual and kinds[at : at + 3] == [usual] * 3:
             break
         heads_dates = "d" not in kind and ("w", "d") in zip(kind, usual, strict=False)
-        if wordy[at] or known[at] or heads_dates:
+        heads_moments = at == 0 and re.fullmatch("w+d{4,}w*", kind)
+        if wordy[at] or known[at] or heads_dates or heads_moments:
             first_of.setdefault(tuple(rows[at]), at)
     if not first_of:
         raise FileError("There is no header. Add a first line that names the columns: time,value.")

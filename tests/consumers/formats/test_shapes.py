@@ -234,7 +234,7 @@ def test_a_bad_item_costs_a_dead_letter_and_no_other_item(value, settings):
         (b"\0\0\0\0\7\4p7abc", "[registry]"),
         (b'{"temp": 1}', "`key`"),
         (b'{"id": "p7", "ts": "31 janv. 2026", "temp": 1}', "`time_format`"),
-        (b'{"id": "p7", "rows": [1, 2]}', "`fields`"),
+        (b'{"id": "p7", "rows": ["a", "b"]}', "`fields`"),
     ],
 )
 def test_a_rejection_names_the_setting_that_would_fix_it(value, setting):

@@ -145,3 +145,53 @@ def test_what_eclipse_tahu_wrote(name):
         ("edge", T, [("temp", 21.5)]),
         ("edge", 1798906251.806, [("rpm", 900)]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("value", "rows"),
+    [
+        (
+            [{"bn": "a/", "bt": T, "bv": 5}, {"n": "kw", "v": 1, "s": 9, "l": "[]"}],
+            [("a", T, [("kw", 6), ("kw.sum", 9)])],
+        ),
+        ([{"bn": "a:", "n": "kwh", "s": 2, "bs": 1, "own": 7}], [("a", NOW, [("kwh", 3)])]),
+        (
+            {"MessageType": "ua-data", "PublisherId": "e", "Messages": [{"Temp": 2}]},
+            [("e", NOW, [("Temp", 2)])],
+        ),
+        (
+            writer(
+                1,
+                {"A": {"Value": "7", "SourceTimestamp": ISO, "SourcePicoSeconds": 5}},
+                Timestamp="0001-01-01T00:00:00Z",
+            ),
+            [("1", T, [("A", 7)])],
+        ),
+        (
+            {
+                "topic": "spBv1.0/g/NDATA/e",
+                "payload": {
+                    "timestamp": f"{T}000",
+                    "seq": "3",
+                    "metrics": [{"name": "t", "datatype": 3, "intValue": 2**32 - 2}],
+                },
+            },
+            [("spBv1.0/g/NDATA/e", T, [("t", -2)])],
+        ),
+    ],
+)
+def test_what_the_specifications_leave_optional(value, rows):
+    result = decoded(value)
+    assert (rows_of(result.readings), result.rejects) == (rows, [])
+
+
+def test_a_senml_label_that_must_be_understood_is_refused():
+    assert "'scale_'" in decoded([{"bn": "a", "v": 1, "scale_": 10}]).rejects[0].reason
+
+
+@pytest.mark.parametrize(
+    "value", [EVENT, {"table": "t", "type": "delete", "data": {"id": "a", "v": 1}}]
+)
+def test_a_message_with_no_reading_by_design_is_skipped(value):
+    result = decoded(value)
+    assert (len(result.readings), len(result.skips), result.rejects) == (0, 1, [])

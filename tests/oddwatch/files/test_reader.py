@@ -100,7 +100,7 @@ REFUSED = {
     BODY: "no header",
     with_times("01/02/2026", "02/02/2026"): '`time_format` to "%d/%m/%Y" or "%m/%d/%Y"',
     with_times("26/01/13", "26/01/14"): '"%d/%m/%y" or "%y/%m/%d"',
-    "time temp\n1 2\n": "columns are ..time temp",
+    "time temp\n1 2 3\n": "columns are ..time temp",
     "sensor,v\n,2\n": "cell that names the sensor is empty",
     "pump,id=a v=1\n": '`format` to "line"',
     b"BZh91AY": "not by gzip",

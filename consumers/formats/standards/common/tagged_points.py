@@ -1,10 +1,11 @@
 """Telegraf's metrics, however they were written: a measurement, tags, fields and a time."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import MOMENT, SERIES, Names, plain
-from oddwatch.consumers.formats.parsers.objects import Object
+from oddwatch.consumers.formats.parsers.lists import Object
 from oddwatch.consumers.formats.size_limits import MAX_KEY_CHARACTERS
 
 Tags = tuple[tuple[str, Any], ...]
@@ -18,31 +19,34 @@ class Points:
 
     def __init__(self, names: Names) -> None:
         self._names = names
+        self._time_name = names.settings.time or MOMENT
         self._safe: set[str] = set()  # names of fields that cannot be taken for a key or a time
-        self._known: dict[tuple[str, Tags], Object] = {}
+        self.known: dict[Hashable, Object] = {}  # identities, by what they were made of
 
     def identity(self, measurement: str, tags: Tags) -> Object:
         """The members that give a row its key. Raises TypeError if a tag is a list or object."""
-        members = self._known.get((measurement, tags))
+        members = self.known.get((measurement, tags))
         if members is None:
             pairs = sorted((name, str(value)) for name, value in tags)
             series = ",".join([_escape(measurement), *("=".join(map(_escape, p)) for p in pairs)])
             members = self._chosen(measurement, pairs, series)
-            if len(self._known) > _CACHED:
-                self._known.clear()
             # 1 and True are equal as keys of a dict, and yet are different tags.
             if len(series) <= MAX_KEY_CHARACTERS and all(type(tag) is str for _, tag in tags):
-                self._known[measurement, tags] = members
+                self.remember((measurement, tags), members)
         return members
 
+    def remember(self, parts: Hashable, identity: Object) -> None:
+        if len(self.known) > _CACHED:
+            self.known.clear()
+        self.known[parts] = identity
+
     def row(self, identity: Object, fields: Object, time: Any) -> Object:
-        names = self._names
         if not self._safe.issuperset(fields):
             if len(self._safe) > _CACHED:
                 self._safe.clear()
             fields = {self._field_name(name, identity): cell for name, cell in fields.items()}
         row = fields | identity
-        row.setdefault(names.settings.time or MOMENT, time)
+        row.setdefault(self._time_name, time)
         return row
 
     def _field_name(self, name: str, identity: Object) -> str:
