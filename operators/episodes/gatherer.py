@@ -304,6 +304,10 @@ class Gatherer:
             keys = len({each.key for each in episodes})
             return storms.is_storm(keys, self.fleet, group, chance, reach)
 
+        # Counting them is quick, and in a large fleet nearly always settles it.
+        most = self._onsets.count_near(episode, reach)
+        if not storms.is_storm(most, self.fleet, group, chance, reach):
+            return False
         if not are_many(near := self._near(episode, reach, group)):
             return False
         traits = storms.common_traits(near)
@@ -380,9 +384,10 @@ class Gatherer:
     def _brewing_until(self, episode: KeyEpisode) -> float:
         """Slow keys that fail together are heard of one by one. The third waits for a tenth."""
         reach = min(storms.reach_seconds(episode), MAX_HOLD_SECONDS)
-        seen = [each.seen_at for each in self._near(episode, reach, None)]
-        if len(seen) < 3 + 10 * storms.by_chance(self.fleet, episode, None, reach) // 1:
+        chance = storms.by_chance(self.fleet, episode, None, reach)
+        if self._onsets.count_near(episode, reach) < 3 + 10 * chance // 1:
             return -math.inf
+        seen = [each.seen_at for each in self._near(episode, reach, None)]
         return min(_expected_until(seen, episode.cadence_seconds), episode.seen_at + reach)
 
 

@@ -79,11 +79,18 @@ class Onsets:
             del self._sorted[at]
 
     def near(self, episode: KeyEpisode, seconds: float) -> list[str]:
+        return [name for *_, name in self._sorted[slice(*self._span(episode, seconds))]]
+
+    def count_near(self, episode: KeyEpisode, seconds: float) -> int:
+        first, end = self._span(episode, seconds)
+        return end - first
+
+    def _span(self, episode: KeyEpisode, seconds: float) -> tuple[int, int]:
         first, end = (
             find(self._sorted, (episode.is_silence, episode.onset + way), key=lambda each: each[:2])
             for find, way in ((bisect_left, -seconds), (bisect_right, seconds))
         )
-        return [name for *_, name in self._sorted[first:end]]
+        return first, end
 
 
 def reach_seconds(episode: KeyEpisode, readings: float = REACH_READINGS[0]) -> float:
