@@ -1,7 +1,7 @@
 """Settings as kernels see them: one rule for each distinct set of overrides and mutes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from typing import get_args
 from zoneinfo import ZoneInfo
@@ -31,7 +31,8 @@ RULE = np.dtype(
         ("close_after", "i8"),  # 0 where it chooses itself
         ("direction", "i8"),  # +1, -1, or 0 for both
         ("zone", "i8"),
-        ("first_mute", "i8"),  # those that repeat come first
+        ("first_mute", "i8"),  # those that repeat come first, by their time of day
+        ("longest_repeating", "f8"),  # seconds
         ("first_dated_mute", "i8"),  # these are in order, and do not overlap
         ("end_mute", "i8"),
         ("emit_ongoing", "i8"),
@@ -98,8 +99,8 @@ class Rulebook:
         self._zones: list[ZoneInfo] = []
         self._overrides = Matcher((each.key, each.field) for each in settings.overrides)
         self._scheduled = Matcher((each.key, each.field) for each in settings.mutes)
-        self.muted_now: Sequence[tuple[str, str]] = ()
-        self._muted_now: Matcher | None = None  # made when it is first needed
+        self.muted_now: set[tuple[str, str]] = set()
+        self._muted_now = Matcher(())
         gating = [each for each in settings.overrides if each.active_when]
         self._gating = Matcher((each.key, "*") for each in gating)
         self._gating_texts = [str(each.active_when) for each in gating]
@@ -108,12 +109,15 @@ class Rulebook:
         self._known: dict[tuple[tuple[int, ...], tuple[int, ...] | None], int] = {}
         self._known[(), ()] = self._add((), ())
 
-    def mute(self, patterns: Sequence[tuple[str, str]]) -> None:
+    def mute(self, patterns: Iterable[tuple[str, str]]) -> None:
         """From now on, `find` has just these keys and fields muted whatever a reading's time."""
-        self.muted_now, self._muted_now = patterns, None
+        before, self.muted_now = self.muted_now, set(patterns)
+        for pair in before - self.muted_now:
+            self._muted_now.remove(*pair)
+        for pair in self.muted_now - before:
+            self._muted_now.add(*pair)
 
     def is_muted_now(self, key: str, field: str | None) -> bool:
-        self._muted_now = self._muted_now or Matcher(self.muted_now)
         return bool(self._muted_now.find(key, field))
 
     def find(self, key: str, field: str | None) -> int:
@@ -150,6 +154,7 @@ class Rulebook:
             {"both": 0, "up": 1, "down": -1}[values["direction"]],
             self._zones.index(zone),
             len(self.mutes),
+            max((length for _, length, *_ in repeating), default=0.0),
             len(self.mutes) + len(repeating),
             len(self.mutes) + len(repeating) + len(dated),
             values["emit_ongoing"],
@@ -231,25 +236,40 @@ def _remaining(mute: Record, time: float, utc_offset: float) -> float:
 
 
 @step
+def _last_begun(mutes: NDArray[np.void], first: int, end: int, time: float) -> int:
+    """Among these, which are in order. It is before the first if none has begun."""
+    while first < end:
+        middle = (first + end) // 2
+        if mutes[middle]["start"] <= time:
+            first = middle + 1
+        else:
+            end = middle
+    return first - 1
+
+
+@step
 def _covering(
     rule: Record, mutes: NDArray[np.void], time: float, utc_offset: float
 ) -> tuple[int, float]:
     """The strongest effect among the mutes that cover this time, and the longest that one lasts."""
     effect, longest = WATCHED, 0.0
-    low, high = rule["first_dated_mute"], rule["end_mute"]
-    while high - low > 1:
-        middle = (low + high) // 2
-        if mutes[middle]["start"] <= time:
-            low = middle
-        else:
-            high = middle
-    # Each that repeats, and then the one dated mute that can cover the time.
-    for i in range(rule["first_mute"], rule["first_dated_mute"] + high - low):
-        mute = mutes[i if i < rule["first_dated_mute"] else low]
+    first, dated = rule["first_mute"], rule["first_dated_mute"]
+    at = _last_begun(mutes, dated, rule["end_mute"], time)
+    if at >= dated:
+        longest = _remaining(mutes[at], time, utc_offset)
+        effect = mutes[at]["effect"] if longest > 0 else WATCHED
+    # Back round the clock, to where none can last until now. A second is spare, for rounding.
+    clock = (time + utc_offset + 1.0) % DAY
+    at = _last_begun(mutes, first, dated, clock)
+    for _ in range(dated - first):
+        at = at if at >= first else dated - 1
+        mute, at = mutes[at], at - 1
         remaining = _remaining(mute, time, utc_offset)
         longest = max(longest, remaining)
         if remaining > 0 and mute["effect"] > effect:
             effect = mute["effect"]
+        if (clock - mute["start"]) % DAY > rule["longest_repeating"] + 2.0:
+            break
     return effect, longest
 
 

@@ -58,6 +58,28 @@ def test_the_strongest_of_overlapping_mutes_holds(periods):
         assert effect(book, hour(now)) == max(effects, default=WATCHED)
 
 
+@given(st.lists(st.tuples(st.integers(0, 23), st.integers(1, 24), st.booleans()), max_size=8))
+def test_the_strongest_of_daily_mutes_holds_round_the_clock(periods):
+    book = book_of(
+        *(
+            {"start": f"{s:02}:00", "end": f"{(s + n) % 24:02}:00", "learn": on}
+            for s, n, on in periods
+        )
+    )
+    for now in (hour + part for hour in range(24) for part in (0, 0.5, 0.9999)):
+        effects = [MUTED_AND_LEARNED if on else MUTED for s, n, on in periods if (now - s) % 24 < n]
+        assert effect(book, EPOCH + timedelta(hours=now)) == max(effects, default=WATCHED)
+
+
+@given(st.lists(st.sets(st.tuples(st.text("ab*", max_size=2), st.sampled_from("*xy")))))
+def test_mutes_that_come_and_go_leave_nothing_behind(rounds):
+    book = book_of()
+    for pairs in rounds:
+        book.mute(pairs)
+        for key in ("a", "ab", "ba"):
+            assert book.is_muted_now(key, "x") == bool(Matcher(pairs).find(key, "x"))
+
+
 def test_a_mute_from_now_on_holds_at_any_time_until_it_is_taken_away():
     book = book_of()
     book.mute([("line-3-*", "*")])
