@@ -80,6 +80,6 @@ def _text(cell: Any) -> str:
         return ",".join(sorted(cell))
     if type(cell) is list and set(map(type, cell)) == {dict}:  # tags, each with its name
         pairs = [list(each.values()) for each in cell]
-        if all(list(map(type, pair)) == [str, str] for pair in pairs):
+        if all(set(map(type, pair)) == {str} for pair in pairs):
             return ",".join(sorted(map("=".join, pairs)))
     return str(cell) if type(cell) in (str, int) else ""

@@ -53,11 +53,12 @@ def key_and_time(names: Names, *, is_file: bool = False) -> str:
     if not key:
         first = [said(mapping.named(Role.KEY), " or "), said(mapping.named(Role.NESTED), " + ")]
         key = said(key_parts(mapping, [" or ".join(filter(None, first))]), " + ")
+    key = key or spoken[ORIGIN_KEY]
     for name in dict.fromkeys(name for name, _ in mapping.splits.values()):
         key += f", with {spoken.get(name, name)} where that is shared"
     times = [settings.time] if settings.time else time_names(mapping)
     return (
-        f"The key is {key or spoken[ORIGIN_KEY]}, and the time is "
+        f"The key is {key}, and the time is "
         f"{said(times, ' or ') or ('the order of rows' if is_file else 'the Kafka timestamp')}."
     )
 

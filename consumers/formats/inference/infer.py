@@ -19,7 +19,7 @@ from oddwatch.consumers.formats.inference.nesting import worth_opening
 from oddwatch.consumers.formats.inference.sampled_rows import ENOUGH_ROWS, Mask, Sample, codes_of
 from oddwatch.consumers.formats.inference.separation import Kind, Verdict
 from oddwatch.consumers.formats.inference.timing import choose_times, own_times
-from oddwatch.consumers.formats.mapping.choices import NAMING, Choice, Mapping, Role
+from oddwatch.consumers.formats.mapping.choices import AGAIN, NAMING, Choice, Mapping, Role
 from oddwatch.consumers.formats.mapping.names import KEY_NAMES, SERIES, is_lasting
 from oddwatch.consumers.formats.mapping.reading_rules import Rules
 from oddwatch.consumers.formats.settings import ORIGIN_KEY, ReadingSettings
@@ -88,6 +88,9 @@ class _Inference:
             if self._mapping.choices[name].why not in (EVER_NEW, LATER)
         ]
         self._choose({name: self._tentative(name, usual(name)) for name in unnamed})
+        copies = metadata.earlier_copies(sample, unnamed)
+        self._mapping = without(self._mapping, copies, "as it was before")
+        unnamed = [name for name in unnamed if name not in copies]
         self._choose(choose_times(sample, self._rules, unnamed))
         self._choose(metadata.choose_flags(sample, self._rules, self._fields(unnamed)))
         self._leave_out_by_name(self._fields(unnamed))
@@ -285,8 +288,8 @@ class _Inference:
             self._choose({guess.name: Choice(Role.KEY, len(KEY_NAMES) + 1, tentative=True)})
 
         has_vague = any(self._mapping.choices[n].tentative for n in self._mapping.named(*NAMING))
-        if len(keys) < _TELLING_ROWS and not parts and (doubts or has_vague):
-            if is_named or self._before.choices:
+        if len(keys) < _TELLING_ROWS and (doubts or has_vague):
+            if is_named or parts or self._before.choices:
                 self._wait_seconds = WAIT_NAMED_SECONDS
             elif any(keys) or (guess and (guess.kind is Kind.ID or len(doubts) == 1)):
                 self._wait_seconds = WAIT_GUESSED_SECONDS
@@ -319,13 +322,17 @@ class _Inference:
         return [each.name for each in candidates]
 
     def _add_splits(self, identity: Identity, part: Candidate) -> None:
-        splits = self._mapping.splits
-        several = identity.mixed(identity.keys(self._mapping), part)
-        added = {
-            key: (part.name, key and kept) for key, kept in several.items() if key not in splits
-        }
-        if len(splits) + len(added) <= MAX_SPLITS:
-            self._mapping = replace(self._mapping, splits=splits | added)
+        splits = self._mapping.splits.copy()
+        for key, kept in identity.mixed(identity.keys(self._mapping), part).items():
+            entry = key
+            while entry in splits and splits[entry][0] != part.name:
+                entry += AGAIN
+            splits.setdefault(entry, (part.name, key and kept))
+        if len(splits) <= MAX_SPLITS:
+            self._mapping = replace(self._mapping, splits=splits)
+            member = self._sample.members.get(part.name)
+            if member and member.is_numeric and self._rules.use(part.name).role is Role.FIELD:
+                self._mapping = without(self._mapping, [part.name], metadata.AN_ID)
 
 
 def _either_way(one: Candidate, sample: Sample) -> str:

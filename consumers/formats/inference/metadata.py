@@ -26,6 +26,7 @@ _COUNTED = _NUMBERED | {"n", "index", "idx", "record", "rec", "row", "line", "sa
 _MESSAGES = {"msg", "message", "frame", "packet", "pkt", "uplink"}
 _VERSION = re.compile(r"[vw]ers[ijaã]\w{1,3}|ver|revision|firmware|fw|schema|protocol")
 _TRANSPORT = {"qos", "crc", "checksum", "retain", "retained", "dup", "partition", "ttl"}
+_EARLIER = re.compile(r"(?:^|\.)(?:old|prev|previous|before)(?:[_A-Z]\w*)?\.")
 _FLAG = re.compile(
     r"(?:(.+?)[\s._-]?)??(q|qc|qual(?:ity|it..?t|it[eéà])?|calidad|g(?:ü|ue)te|(?:is.?)?(?:valid(?:it..?t|it[yeéà])?|good)"
     r"|status|flag|questionable|substituted|stale)(?:[\s._-]?(?:code|flag|symbol))?",
@@ -48,6 +49,13 @@ def radio_names(sample: Sample) -> set[str]:
     return lorawan.radio_names([name for name in own if not name.startswith("@")])
 
 
+def earlier_copies(sample: Sample, names: Collection[str]) -> list[str]:
+    """As `old_state.temp` is, beside `new_state.temp`."""
+    old = {name for name in sample.members if _EARLIER.search(name)}
+    leaves = {name.rpartition(".")[2] for name in sample.members if name not in old}
+    return [name for name in names if name in old and name.rpartition(".")[2] in leaves]
+
+
 def by_name(member: Member) -> str:
     """Why it is no measurement, if its name says so and its cells agree."""
     if member.is_text or not member.is_numeric:
@@ -56,6 +64,8 @@ def by_name(member: Member) -> str:
     is_few = member.distinct <= max(3, len(member.rows) // 20)
     if _VERSION.fullmatch(parts[-1]) and (is_few or (member.is_whole and len(parts[-1]) > 3)):
         return "a version"
+    if member.name.startswith("__") and member.is_whole:  # as connectors mark what they add
+        return "about the message"
     if "".join(parts) in _TRANSPORT and (member.is_whole or bool in member.column.types):
         return "about the message"
     if not member.is_whole:
@@ -76,12 +86,15 @@ def sequence(sample: Sample, member: Member, keys: Indexes, times: Floats) -> st
     if not member.is_whole or len(member.rows) < 6:
         return ""
     # In one machine's table, a count is taken as measured unless it leads or is so named.
-    is_marked = words(member.name)[-1] in _COUNTED or member.name == next(iter(sample.members))
+    is_numbered = words(member.name)[-1] in _COUNTED
+    is_marked = is_numbered or member.name == next(iter(sample.members))
     if sample.is_grid and keys.max() == 0 and not is_marked:
         return ""
     values, rows = member.numbers, member.rows
     walk = Walk(keys[rows], np.nan_to_num(sample.table.inherit(times.copy())[rows]))
     steps = values[walk.ends] - values[walk.starts]
+    if len(steps) >= 5 and not steps.any() and member.distinct > 1 and is_numbered:
+        return AN_ID
     is_own = len(steps) >= 5 and (steps == 1).mean() >= 0.65 and (steps == 0).mean() < 0.03
     is_shared = member.distinct > 0.97 * len(rows) and (np.diff(np.sort(values)) == 1).mean() >= 0.7
     return (
@@ -132,7 +145,7 @@ def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[s
     for name in names:
         member = sample.members[name]
         parent, _, leaf = name.rpartition(".")
-        found = _FLAG.fullmatch(leaf)
+        found = _FLAG.fullmatch(leaf.strip("_"))
         is_inside = not found and _FLAG.fullmatch(holder := parent.rpartition(".")[2])
         is_bit = is_inside and member.column.types == {bool} and holder.lower().startswith("q")
         may_flag = found or is_bit or member.is_text or _is_opc_code(member)
@@ -145,6 +158,7 @@ def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[s
         if subject and plain(subject) not in ("data", "opc", "value", "tag"):
             path = plain(f"{parent}.{subject}" if parent else subject)
             covers = next((other for other in numeric if plain(other) == path), "")
+            covers = covers or _value_of(name, numeric)
             if not covers:  # `air_quality` is itself a reading
                 continue
         choice = Choice(Role.QUALITY, covers=covers, tentative=len(member.rows) < ENOUGH_ROWS)
@@ -162,6 +176,12 @@ def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[s
                 Role.QUALITY, covers=covers, good=good, tentative=choice.tentative
             )
     return choices
+
+
+def _value_of(flag: str, numeric: list[str]) -> str:
+    """As `trend_value` is of `trend_status`."""
+    stem = words(flag)[:-1]
+    return next((name for name in numeric if stem and words(name) == (*stem, "value")), "")
 
 
 def _is_opc_code(member: Member) -> bool:

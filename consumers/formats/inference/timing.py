@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _TIMELY = re.compile(
 )
 _OF_THE_READING = re.compile(r"measur|observ|source|sampl|event|updated|mess(?!a)|acqui")
 _OF_THE_MESSAGE = re.compile(r"receiv|ingest|server|sent|publish|insert|process|export|queue|empf")
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DOTNET = re.compile(r"/Date\(")
 _CLOCK_INSIDE = re.compile(r"(?<![\w:])[0-2]?\d[:h][0-5]\d(:[0-5]\d)?(?![\d:])")
 _CALENDAR = (
@@ -135,12 +137,19 @@ def _offsets(
             if _is_timely(name) and 100 <= most <= 240_000 and is_clock and len(digits) > _FEW:
                 return ((name, "hhmm" if most <= 2400 else "hhmmss"),)
     for name, (parts, most) in beside.items():
+        if parts == ("ms",) and most < 1000 and sample.is_grid and _is_next(sample, time, name):
+            return ((name, "ms"),)
         if (found := _FRACTION.search("".join(parts))) and sample.members[name].is_whole:
             unit, end = next(_FRACTIONS[at] for at, each in enumerate(found.groups()) if each)
             rest = {word for word in parts if not (_FRACTION.search(word) or _is_timely(word))}
             if most < end and rest <= {"offset", "in", "of", "second", "seconds"}:
                 return ((name, unit),)
     return ()
+
+
+def _is_next(sample: Sample, member: Member, name: str) -> bool:
+    """Whether it is the column after the member, and not the last."""
+    return (member.name, name) in pairwise(list(sample.members)[:-1])
 
 
 def _is_delay(sample: Sample, member: Member, seconds: Floats) -> bool:
@@ -228,7 +237,7 @@ def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member])
             choice = replace(choice, recent=False)  # seconds since a run began
     elif _mostly(member, dates.DATE.match) and member not in clocks:
         some = _some(member)
-        if not rules.settings.time_format and not _mostly(member, parse_time):
+        if not rules.settings.time_format and not _mostly(member, _ISO_DAY.match):
             choice = replace(choice, day_format=dates.find_day_format(member.texts))
         if clocks and not any(re.search(r":|\d[ T]\d\d?\.\d", text) for text in some):
             choice = replace(choice, clock=clocks[0].name)
@@ -310,6 +319,7 @@ def _precedence(found: _Found) -> tuple[object, ...]:
     name = plain(member.name)
     known = np.unique(seconds[~np.isnan(seconds)])
     is_count = member.is_numeric and not (is_usual or choice.day_format or _is_timely(member.name))
+    is_count &= not _OF_THE_READING.search(name)
     return (
         member.name.startswith((HEADER, SENT)),
         not (advances or len(seconds) < _FEW),
@@ -318,6 +328,7 @@ def _precedence(found: _Found) -> tuple[object, ...]:
         not is_usual,
         choice.rank,
         -round(np.log2(len(known) + 1)),
+        member.name.startswith("__"),
         bool(_OF_THE_MESSAGE.search(name)) - bool(_OF_THE_READING.search(name)),
         member.name.count("."),
         not _is_timely(member.name),

@@ -15,6 +15,7 @@ class Role(Enum):
     IGNORED = "ignored"
 
 
+AGAIN = "\0"
 NAMING = (Role.KEY, Role.NESTED, Role.PART)
 
 
@@ -38,7 +39,7 @@ class Mapping(Struct, frozen=True, omit_defaults=True):
     choices: dict[str, Choice] = {}  # for each name that has been seen
     opened: tuple[str, ...] = ()  # paths of lists of records, and of text that holds readings
     # Keys found later to cover several sensors: the name that tells them apart, and the value of
-    # the sensor that keeps the key.
+    # the sensor that keeps the key. If that proves to be several too, the key follows with AGAIN.
     splits: dict[str, tuple[str, str]] = {}
 
     def named(self, *roles: Role) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from oddwatch.consumers.formats.cells import texts
-from oddwatch.consumers.formats.mapping.choices import Role
+from oddwatch.consumers.formats.mapping.choices import AGAIN, Role
 from oddwatch.consumers.formats.mapping.names import Names, is_tag
 from oddwatch.consumers.formats.settings import ORIGIN_KEY
 from oddwatch.consumers.formats.size_limits import MAX_KEY_CHARACTERS
@@ -141,13 +141,15 @@ def _joined(outer: str, *pieces: str) -> str:
 def _split(table: Table, keys: list[str], names: Names, origin: Origin) -> None:
     splits, cells = names.mapping.splits, {}
     for row in compress(range(len(keys)), map(splits.__contains__, keys)) if splits else ():
-        while keys[row] in splits:
-            name, kept = splits[keys[row]]
+        entry = keys[row]
+        while entry in splits:
+            name, kept = splits[entry]
             if name not in cells:
                 cells[name] = texts_under(table, name, origin)
             if (text := cells[name][row]) in (kept, ""):
-                break
-            keys[row] = f"{keys[row]}/{_escape(text)}" if keys[row] else text
+                entry += AGAIN
+            else:
+                entry = keys[row] = f"{keys[row]}/{_escape(text)}" if keys[row] else text
 
 
 def _inherited(table: Table, cells: list[str]) -> list[str]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from oddwatch.consumers.formats.mapping.choices import Mapping
-from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST
+from oddwatch.consumers.formats.mapping.names import BATCH_NAMES, LIST, MOMENT
 from oddwatch.consumers.formats.parsers.json_values import parse_one
-from oddwatch.consumers.formats.parsers.lists import Object, by_time, items_at
+from oddwatch.consumers.formats.parsers.lists import Object, by_time, is_time, items_at
 from oddwatch.consumers.formats.parsers.objects import TOO_WIDE, add_leaves, members
 from oddwatch.consumers.formats.size_limits import (
     MAX_DEPTH,
@@ -131,6 +131,8 @@ class Shapes:
             self._add_rows(value.rows, wrapper)
         elif kind is Wrapped:
             self._add(value.content, self._append(value.outer, wrapper), depth)
+        elif kind is list and len(value) == 2 and is_time(value[0]) and not is_time(value[1]):
+            self._add(value[1], self._append({MOMENT: value[0]}, wrapper), depth + 1)
         elif kind is list and value:
             if senml.has_bases(value[0]) and (pack := senml.read(value, self._context)):
                 self._add(pack, wrapper, depth)

@@ -1,16 +1,16 @@
 """Input in the manner of real products, read with no settings, from a few rounds and from many."""
 
 import json
+from importlib import import_module
 
 import pytest
 from confluent_kafka import Message
 
-from tests.consumers.formats.lookalikes import (
-    LOOKALIKES,
-    Plant,
-    as_text,
-)
+from tests.consumers.formats.lookalikes import LOOKALIKES, Plant, as_text
 from tests.rows import decode, read_file, rows_of
+
+for module in ("exports", "homemade", "messages", "platforms"):
+    import_module(f"tests.consumers.formats.lookalikes.{module}")
 
 
 @pytest.mark.parametrize("name", LOOKALIKES)
