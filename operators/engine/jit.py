@@ -47,10 +47,14 @@ class _StepLibrary(JITCodeLibrary):
 
 class _KernelLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        """A kernel keeps its steps to itself, or it would call their unoptimised twins."""
+        """A kernel keeps its steps to itself, or it would call their unoptimised twins.
+
+        It renames them too. The optimiser changes how they are called, and the loader would hand
+        them to any later code that asks for a twin by name.
+        """
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr and "oddwatch" in function.name:
-                function.linkage = Linkage.internal
+                function.linkage, function.name = Linkage.internal, f"{function.name}.own"
         super()._optimize_final_module()
 
 
