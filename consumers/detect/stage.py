@@ -33,6 +33,8 @@ BATCH_RECORDS = 2000
 # A summary costs about 0.2 ms, so this rate keeps them near 2% of a core.
 SUMMARIES_A_SECOND = 100
 SUMMARY_BURST = 500
+# They are earned by the wall clock, so on a starved core they could crowd the readings out.
+BEHIND_SECONDS, SUMMARIES_WHILE_BEHIND = 2.0, 10  # at each round of chores
 CHORES_SECONDS = 1.0
 # A shard that has only moved on commits with the chores, or when nothing comes for this long.
 LULL_SECONDS = 0.25
@@ -116,7 +118,9 @@ class DetectStage(Stage[Shard]):
         if has_chores or (now - self._read_at >= LULL_SECONDS and self._lulls < MOST_LULLS):
             self._uncommitted |= self._moved
         if has_chores:
-            self._summarise(now)
+            lag, oldest_time = self._lag()
+            self.report_lag(lag, oldest_time)
+            self._summarise(now, is_behind=0 < oldest_time < time.time() - BEHIND_SECONDS)
             self._show()
             self._chores_at = now
         self._commit()
@@ -226,9 +230,10 @@ class DetectStage(Stage[Shard]):
             shard.quarantine.dropped.clear()
         self.floors.update({at: shard.floor.offset for at, shard in shards.items()})
 
-    def _summarise(self, now: float) -> None:
+    def _summarise(self, now: float, *, is_behind: bool) -> None:
         earned = (now - self._chores_at) * SUMMARIES_A_SECOND
-        self._summaries = min(self._summaries + earned, SUMMARY_BURST)
+        most = SUMMARIES_WHILE_BEHIND if is_behind else SUMMARY_BURST
+        self._summaries = min(self._summaries + earned, most)
         # What one shard leaves goes to the next, so the order must favour none.
         turns = random.sample(list(self._shards.items()), len(self._shards))
         for done, (partition, shard) in enumerate(turns):
@@ -238,10 +243,13 @@ class DetectStage(Stage[Shard]):
                     self._summaries -= written
                     self._uncommitted.add(partition)
 
-    def _show(self) -> None:
+    def _lag(self) -> tuple[int, float]:
+        """The records that wait, and the time of the oldest that they follow, or 0."""
         lags = {at: max(self.end_of(at) - shard.position, 0) for at, shard in self._shards.items()}
         stamps = [self._last_stamps_ms.get(at, 0) for at, lag in lags.items() if lag]
-        self.report_lag(sum(lags.values()), min(filter(None, stamps), default=0) / 1e3)
+        return sum(lags.values()), min(filter(None, stamps), default=0) / 1e3
+
+    def _show(self) -> None:
         shards = list(self._shards.values())
         try:
             self._metrics.survey(shards, self.restore_progress, self.worker)
