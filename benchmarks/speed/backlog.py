@@ -17,6 +17,7 @@ KEYS = 1000
 # Past our warm-up and River's first window.
 WARM_UP_STEPS = 260
 ROUNDS = 3
+LARGE_FLEET = 300_000  # which needs 14 GB
 
 
 class Entry(NamedTuple):
@@ -47,13 +48,13 @@ def z_scores(cluster: Cluster, scale: float) -> None:
 
 
 def keys(cluster: Cluster, scale: float) -> None:
-    """Each fleet sends enough for every key to be saved about once while the clock runs."""
+    """The smaller fleets send enough for every key to be saved while the clock runs."""
     header("Keys", "Readings", "CPU µs a reading", "Readings a second", "MB", "KB a series")
     least = None
-    for count, steps in ((KEYS, 3000), (10_000, 400), (int(100_000 * scale), 180)):
+    for count, steps in ((KEYS, 3000), (10_000, 800), (int(LARGE_FLEET * scale), 40)):
         warm_up = range(160)
         values = workload.series(count, len(warm_up) + steps)
-        with running(Oddwatch(), cluster) as run:
+        with running(Oddwatch(f"max_series = {LARGE_FLEET}"), cluster) as run:
             run.backlog(workload.records(values, warm_up))
             cost = run.backlog(workload.records(values, range(len(warm_up), len(values))))
         least = least or cost
