@@ -47,9 +47,10 @@ bench: .venv/installed-dev peers
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.library
+	$(BIN)/python -m benchmarks.width
 	if [ -n "$$ODDWATCH_DATA" ]; then $(BIN)/python -m benchmarks.detection; fi
 	$(BIN)/python -m benchmarks.recovery
-	$(BIN)/python -m benchmarks.snapshots --steps 400
+	$(BIN)/python -m benchmarks.snapshots
 	$(BIN)/python -m benchmarks.formats
 	$(BIN)/python -m benchmarks.lrkde
 	$(BIN)/python -m benchmarks.scraping
