@@ -1,6 +1,5 @@
 """A shard's records, kept on disk, from which its keys are recovered a few at a time."""
 
-import gc
 import time
 import zlib
 from collections import defaultdict
@@ -68,16 +67,15 @@ class ShardCopy:
         return (self._read(place) for offset, place in self._log if offset >= position)
 
     def slices(self) -> Iterator[Shard]:
-        """One at least. Each has all of the shard's mutes."""
+        """One at least. Each has all of the shard's mutes, and lasts until the next is taken."""
         # In no order that goes with their names, so that the first are like the rest.
         keys = sorted(self.keys(), key=lambda key: zlib.crc32(key.encode()[::-1]))
         done, series, size = 0, 0, FIRST_SLICE_KEYS
         while True:
-            gc.collect()  # a shard is in a cycle, so its arrays would linger
             shard = self.recover(keys[done : done + size])
             done, series = done + size, series + shard.detector.series_count
             yield shard
-            del shard
+            vars(shard).clear()  # it is in a cycle, so its arrays would linger
             if done >= len(keys):
                 return
             size = max(SLICE_SERIES * done // max(series, done), 1)

@@ -1,5 +1,6 @@
 """The report of a running deployment, from its topics. It only reads."""
 
+import gc
 import threading
 import time
 from collections import defaultdict
@@ -28,6 +29,8 @@ OTHER_SERIES = 500  # of other keys, which do too
 
 
 def gather(worker: WorkerSettings, wanted: Filter) -> Contents:
+    # Events are many objects in no cycle, and each full collection goes through all of numba's.
+    gc.set_threshold(200_000)
     return _Gathering(worker, wanted).contents()
 
 
