@@ -13,6 +13,9 @@ from oddwatch.selection import epoch_seconds
 
 MAX_LISTED = 20_000  # incidents, and episodes: the worst are kept, and all are counted
 
+# A silence's own score only restates its length, and is not known until it ends.
+SILENCE_SCORE = 6.0
+
 Event = Mapping[str, Any]
 
 
@@ -104,7 +107,9 @@ class History:
         scores = {(field, kind): score for field, kind, _, score in peaks}
         for incident in self.still_open(key):
             field = None if incident.joint else next(iter(incident.fields), None)
-            incident.score = round(max(incident.score, scores.get((field, incident.kind), 0)), 2)
+            if incident.kind != "silent":
+                peak = scores.get((field, incident.kind), 0)
+                incident.score = round(max(incident.score, peak), 2)
             is_dead = incident.kind == "silent" and not incident.fields
             incident.end = max(incident.end, now if is_dead else last)
             incident.weight = weight(incident.score, incident.end - incident.start)
@@ -200,8 +205,9 @@ def _worst(incidents: list[Incident]) -> list[Incident]:
 
 def _opening(event: Event, key: str) -> Incident:
     start = end = milliseconds(event.get("start") or event["time"])
+    score = event["score"]
     if event["kind"] == "silent":  # it began with the last reading, and was noticed later
-        start -= round(1000 * (event["value"] or 0))
+        start, score = start - round(1000 * (event["value"] or 0)), SILENCE_SCORE
     return Incident(
         event["id"],
         key,
@@ -211,20 +217,20 @@ def _opening(event: Event, key: str) -> Incident:
         end,
         None if event["kind"] == "silent" else event["value"],
         event["reason"],
-        event["score"],
+        score,
         joint=not event["field"] and bool(event.get("fields")),
         open=True,
         limit_time=milliseconds(event["limit_time"]) if event.get("limit_time") else None,
-        weight=weight(event["score"], end - start),
+        weight=weight(score, end - start),
     )
 
 
 def _closing(incident: Incident, event: Event) -> Incident:
     incident.open = False
     incident.end = milliseconds(event["start"]) + round(1000 * event["duration_seconds"])
-    incident.score, incident.readings = event["peak"]["score"], event["readings"]
-    incident.ending = event.get("end")
+    incident.readings, incident.ending = event["readings"], event.get("end")
     if incident.kind != "silent":
+        incident.score = event["peak"]["score"]
         incident.peak_time = milliseconds(event["peak"]["time"])
         incident.peak_value = event["peak"]["value"]
     incident.weight = weight(incident.score, incident.end - incident.start)

@@ -24,12 +24,16 @@ function lasted({ start, end, open, clock }) {
   return end > start ? clock.lasted(end - start) : "1 reading";
 }
 
-function peakOf({ score, peak_time, peak_value, start, clock, joint, fields }) {
+function peakOf({ kinds, score, peak_time, peak_value, start, clock, joint, fields }) {
+  if (kinds.length === 1 && kinds[0] === "silent") return null; // its length says it all
   const scored = `score ${score.toFixed(1)}${joint ? " for the fields together" : ""}`;
   if (peak_time === undefined) return `peak ${scored}`;
   const value = peak_value === undefined ? "" : ` ${joint ? `${fields[0]} ` : ""}${number(peak_value)}`;
   return `peak${value}${peak_time === start ? "" : ` at ${clock.text(peak_time)}`}, ${scored}`;
 }
+
+const headingOf = ({ limit_time, clock }) =>
+  limit_time && `when it opened, it was heading for its limit at ${clock.text(limit_time)}`;
 
 function entry(thing, title, facts) {
   const { to, start, open, clock, severity, kinds } = thing;
@@ -49,22 +53,22 @@ function entry(thing, title, facts) {
 }
 
 function incidentEntry(incident, { named = true } = {}) {
-  const { key, fields, ending, limit_time, clock } = incident;
+  const { key, fields, ending } = incident;
   const where = [named && key, named && fields.join(", ")].filter(Boolean).join(" ");
   return entry(incident, (where && `${where}: `) + reasonOf(incident), [
     peakOf(incident),
-    limit_time && `heading for its limit at ${clock.text(limit_time)}`,
+    headingOf(incident),
     ending !== "recovered" && ENDINGS[ending],
   ]);
 }
 
 function episodeEntry(episode) {
-  const { title, score, key_count, incident_count, members } = episode;
+  const { title, key_count, incident_count, members } = episode;
   return entry(episode, title, [
     key_count > 1 && counted(key_count, "key"),
     incident_count > 1 && counted(incident_count, "incident"),
     members.length === 1 && reasonOf(members[0]),
-    `peak score ${score.toFixed(1)}`,
+    peakOf(episode),
   ]);
 }
 

@@ -17,7 +17,7 @@ function seriesModels(series, charts) {
     { className: "models" },
     density.count > 0 && panel(
       "Density at the end",
-      `Of about ${counted(density.count, "recent reading")}. Dots are modes. ` +
+      `Of about ${counted(density.count, "recent reading")}, without those in incidents. Dots are modes. ` +
         "Each stripe is a region with its own bandwidth.",
       charts.add("model", (box) => drawDensity(box, density)),
     ),

@@ -40,9 +40,12 @@ function closeUp(things, allSeries, whole) {
   return padded([Math.max(from - around, Math.min(whole[0], from)), Math.min(to + around, Math.max(whole[1], to))]);
 }
 
-function limitOutlook({ limits, forecast, clock }) {
+function limitOutlook({ limits, forecast, clock, value: last }) {
   if (!limits.length) return null;
   const named = limits.map(({ side, value }) => `${side} limit ${value}`).join(", ");
+  if (limits.some(({ side, value }) => (side === "low" ? last < value : last > value))) {
+    return `${named}, which the last reading is past`;
+  }
   const [earliest, likely, latest] = forecast?.limit_times ?? [];
   if (!earliest) return forecast ? `${named}, not expected within 7 days` : named;
   if (!likely) return `${named}, which may be reached from ${clock.text(earliest)}`;
@@ -224,11 +227,11 @@ function summaryLine(thing, facts) {
 }
 
 function incidentView(report, incident) {
-  const { key, fields, episode, ending, readings, limit_time, clock } = incident;
+  const { key, fields, episode, ending, readings } = incident;
   const facts = [
     readings > 1 && counted(readings, "reading"),
     peakOf(incident),
-    limit_time && `heading for its limit at ${clock.text(limit_time)}`,
+    headingOf(incident),
     ENDINGS[ending],
   ];
   const related = element(
@@ -243,8 +246,8 @@ function incidentView(report, incident) {
 }
 
 function episodeView(report, episode) {
-  const { members, key_count, incident_count, score, id, title } = episode;
-  const facts = [counted(key_count, "key"), `peak score ${score.toFixed(1)}`, `episode ${id}`];
+  const { members, key_count, incident_count, id, title } = episode;
+  const facts = [counted(key_count, "key"), peakOf(episode), `episode ${id}`];
   const some = members.length < incident_count ? `${whole(members.length)} of ` : "";
   const listed = element(
     "section",

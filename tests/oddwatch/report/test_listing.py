@@ -53,3 +53,14 @@ def test_scheduled_mutes_follow_their_days_and_the_change_of_clocks():
         (berlin(3, 30, 22), berlin(3, 31, 6)),
     ]
     assert schedule.periods("b", "y", *span) == []
+
+
+def test_a_sensor_that_is_still_dead_ranks_above_a_shorter_silence_that_ended():
+    history = History()
+    opened = {"status": "open", "kind": "silent", "field": None, "value": 300, "reason": ""}
+    opened |= {"time": iso_time(300), "score": 6.1}
+    history.note(opened | {"id": "dead"}, "a")
+    history.extend("a", 0, 3 * 86_400_000, [])
+    closed = opened | {"id": "back", "status": "closed", "start": iso_time(300), "readings": 0}
+    history.note(closed | {"duration_seconds": 86_400, "peak": {"score": 2000}}, "b")
+    assert [incident.id for incident in history.incidents()] == ["dead", "back"]
