@@ -71,8 +71,10 @@ class Notetaker:
         key, time = event["key"], epoch(event["time"])
         cadence = self._cadence(key)
         if event["status"] == "closed":
-            self._watch(key, time + quiet_seconds(cadence))
-            return Closed(key, time, quiet_seconds(cadence), event["id"], event["peak"]["score"])
+            # Whoever mutes a key wants its page to end, and not after ten slow readings.
+            quiet = quiet_seconds(0.0 if event.get("end") == "muted" else cadence)
+            self._watch(key, time + quiet)
+            return Closed(key, time, quiet, event["id"], event["peak"]["score"])
         kind, field = event["kind"], event["field"]
         blamed = [field] if field else event.get("fields", [])
         incident = Incident(

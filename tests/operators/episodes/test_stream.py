@@ -5,6 +5,7 @@ import pytest
 
 from oddwatch import Detector, Episodes
 from oddwatch.operators.inputs import as_readings
+from oddwatch.operators.settings import Mute
 from tests.episodes import check_episodes
 from tests.series import noise, plant, times
 
@@ -99,3 +100,11 @@ def test_a_stray_time_does_not_hold_episodes_back():
     at[500] += 1e9
     values[1000] += 40
     assert "k: value is high" in [e["title"] for e in Episodes().update("k", at, values)]
+
+
+def test_a_mute_ends_an_episode_without_waiting_for_ten_slow_readings():
+    mute = Mute(start="1970-01-01T20:00:00Z", end="1970-01-03T00:00:00Z")
+    episodes = Episodes(Detector(high_limit=5, mutes=(mute,)))
+    times, values = 3600.0 * np.arange(23), np.r_[np.arange(15) % 3, 9 + np.arange(8) % 3]
+    events = episodes.update("pump", times, values) + episodes.flush()
+    assert [event["status"] for event in events] == ["open", "closed"]
