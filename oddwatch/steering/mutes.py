@@ -31,7 +31,10 @@ def begin(worker: WorkerSettings, pattern: str, field: str, until: float, why: s
     elif keys := outcome.counts["keys"]:
         say(f"Muted {what}: {counted(keys, 'key')}, and any that appear later.")
     else:
-        say(f"No key matches yet, so nothing is muted now. Muted {what}, for keys that appear.")
+        missing = "key" if field == "*" else "field"
+        say(
+            f"No {missing} matches yet, so nothing is muted now. Muted {what}, for any that appear."
+        )
 
 
 def end(worker: WorkerSettings, pattern: str, field: str) -> None:

@@ -40,6 +40,8 @@ def mute(
         return
     if duration is None:
         raise SettingsError("Say how long to mute them, as in --for 2h.")
+    if duration.strip()[-1:].isdigit():  # it would be taken for seconds
+        raise SettingsError(f"--for needs a unit, as in {duration}m or {duration}h.")
     try:
         until = time.time() + seconds(duration)
     except ValueError as error:

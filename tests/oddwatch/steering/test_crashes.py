@@ -89,6 +89,7 @@ def test_each_command_takes_effect_once(site, tmp_path):
         (["pump"], "how long"),
         (["--for", "1h"], "which keys"),
         (["pump", "--for", "soon"], "not a duration"),
+        (["pump", "--for", "2"], "needs a unit"),
         (["pump", "--for", "9999w"], "10 years"),
         (["", "--for", "1h"], "cannot be empty"),
     ],
