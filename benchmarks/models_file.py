@@ -1,4 +1,4 @@
-"""What importing and exporting a large fleet costs the command: time, and memory at its peak."""
+"""What importing, muting and exporting a large fleet costs the command in time and memory."""
 
 import argparse
 import tempfile
@@ -9,30 +9,31 @@ import numpy as np
 from benchmarks.timing import usage
 from oddwatch.consumers.records.models import Model
 from oddwatch.operators.detector import Detector
+from oddwatch.operators.engine import stored
 from oddwatch.steering import models_file
 from tests.broker import any_broker
 from tests.consumers.deployment import Deployment, wait_for
 
-KEYS_AT_ONCE = 1000
+MODELS = 100
 PATIENCE_SECONDS = 1800
 
 
 def write(path: Path, series: int, steps: int) -> None:
-    """Keys of one field each, which makes the most keys."""
-    chance = np.random.default_rng(0)
+    """Keys of one field each, which makes the most keys. They take turns among a few models."""
+    keys, detector = list(map(str, range(MODELS))), Detector()
+    times = np.repeat(1.7e9 + 60 * np.arange(steps), MODELS)
+    detector.update(keys * steps, times, np.random.default_rng(0).normal(20, 1, len(times)))
+    models = [stored.unpack(detector.dump(key)) for key in keys]
     with models_file.writing(path, models_file.Header("replay")) as file:
-        for first in range(0, series, KEYS_AT_ONCE):
-            keys = [f"pump-{n}" for n in range(first, min(first + KEYS_AT_ONCE, series))]
-            detector, times = Detector(), np.repeat(1.7e9 + 60 * np.arange(steps), len(keys))
-            detector.update(keys * steps, times, chance.normal(20, 1, len(times)))
-            for key in keys:
-                file.add(Model.of(key, detector.dump(key)))
+        for number in range(series):
+            model = models[number % MODELS]._replace(key=f"pump-{number}")
+            file.add(Model.of(model.key, stored.pack(model)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=100_000)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--shards", type=int, default=12)
     options = parser.parse_args()
     with (
@@ -50,6 +51,7 @@ def main() -> None:
             worker = site.start(shards=options.shards, max_series=options.series)
             wait_for(lambda: worker.metric("series") == options.series, PATIENCE_SECONDS)
             site.settle(PATIENCE_SECONDS)
+            print("mute", usage("mute", "pump-1*", "--for", "1h", *where), flush=True)
             worker.stop()
             print("export", usage("export", exported, *where), flush=True)
             with models_file.reading(exported) as file:

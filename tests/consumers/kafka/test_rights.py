@@ -22,6 +22,7 @@ from oddwatch.consumers.kafka.cluster import Cluster
 from tests.broker.secured import GUEST_PASSWORD, GUESTS
 from tests.commands import ROOT, oddwatch
 from tests.consumers.deployment import CONNECT_SECONDS, Deployment, wait_for
+from tests.consumers.plant import plant
 
 _ROWS = re.findall(
     r"^\| (Topic|Group|TransactionalId) \| `(.*?)` \| (.*?) \|",
@@ -141,7 +142,7 @@ def test_the_documented_rights_are_enough(guest):
 
 
 def test_steering_needs_the_documented_rights(guest, tmp_path):
-    guest.send(READINGS)
+    guest.send(plant(keys=1, steps=400))
     Deployment.start(guest, shards=1).ready()  # with an administrator's rights
     guest.settle()
     muting = [
@@ -151,11 +152,19 @@ def test_steering_needs_the_documented_rights(guest, tmp_path):
     ]
     for right in muting:
         guest.allow([other for other in muting if other != right])
-        errors = guest.command("mute", "pump", "--for", "1h", status=1)[1]
+        errors = guest.command("mute", "pump-0", "--for", "1h", status=1)[1]
         assert guest.name(right[1]).rstrip("*") in errors and right[2] in errors
     guest.allow(muting)
     assert "Nothing is muted" in guest.command("mute")[1]
-    assert "1 key" in guest.command("mute", "pump", "--for", "1h")[1]
+    assert "1 key" in guest.command("mute", "pump-0", "--for", "1h")[1]
+
+    opened, looking = next(e["id"] for e in guest.values("anomalies") if e["kind"] == "value"), []
+    for role in ("anomalies", "episodes"):  # an id of no incident is looked for in both
+        errors = guest.command("feedback", "0" * 16, "--real", status=1)[1]
+        assert f"Read on the topic {guest.input}.{role}" in errors
+        looking.append(("Topic", f"oddwatch.{role}", "Read"))
+        guest.allow(muting + looking)
+    assert "1 incident as real" in guest.command("feedback", opened, "--real")[1]
 
     guest.allow([("Topic", f"oddwatch.{role}", "Read") for role in ("state", "routed")])
     guest.command("export", tmp_path / "models")
