@@ -154,14 +154,10 @@ class Topic:
             return found[:3]
 
         try:
-            try:
-                after, wait_seconds, spare = attempt()
-                needs_more = bool(spare) or after != before
-            except Ambiguous:
-                if not is_new:
-                    raise
-                needs_more = True
-            if needs_more and (self._elsewhere is None or self._waiting_since or is_new):
+            if is_new:
+                self._elsewhere = self._keeper.sample(self.name)
+            after, wait_seconds, spare = attempt()
+            if self._elsewhere is None and (spare or after != before):
                 self._elsewhere = self._keeper.sample(self.name)
                 after, wait_seconds, spare = attempt()
         except Ambiguous as doubt:

@@ -93,9 +93,7 @@ class Identity:
 
     def keys(self, mapping: Mapping, *, with_origin: bool = True) -> list[str]:
         needed = np.full(len(self._sample), with_origin)
-        keys = Rules(self._rules.settings, mapping).keys(
-            self._sample.table, needed, self._sample.origin
-        )
+        keys = self._rules.under(mapping).keys(self._sample.table, needed, self._sample.origin)
         return [keys[row] for row in self.rows.tolist()]
 
     def candidate(self, name: str, kind: Kind) -> Candidate:
@@ -109,7 +107,7 @@ class Identity:
 
     def candidates(self, mapping: Mapping) -> list[Candidate]:
         """What might tell sensors apart, and is not known to. The likeliest come first."""
-        rules, kinds = Rules(self._rules.settings, mapping), {}
+        rules, kinds = self._rules.under(mapping), {}
         if not self._sample.is_file and rules.use(ORIGIN_KEY).role is not Role.PART:
             kinds[ORIGIN_KEY] = Kind.ORIGIN, 0
         for name, member in self._sample.members.items():

@@ -46,6 +46,7 @@ def infer(
     settings: ReadingSettings, mapping: Mapping, parse: Callable[[Mapping], Sample]
 ) -> Inferred:
     """`parse` gives the sample, with a mapping's lists opened. Raises Ambiguous."""
+    rules = Rules(settings)
     for _ in range(MAX_DEPTH):
         sample = parse(mapping)
         room = max(MAX_MAPPED_NAMES - len(mapping.choices) - len(mapping.opened), 0)
@@ -53,17 +54,17 @@ def infer(
         doubted = [
             n for n, each in mapping.choices.items() if each.tentative and n in sample.members
         ]
-        if not (paths := worth_opening(sample, Rules(settings, mapping), new + doubted)):
+        if not (paths := worth_opening(sample, rules.under(mapping), new + doubted)):
             break
         mapping = replace(mapping, opened=(*mapping.opened, *paths))
-    return _Inference(settings, mapping, sample, new).run()
+    return _Inference(rules.under(mapping), sample, new).run()
 
 
 class _Inference:
-    def __init__(
-        self, settings: ReadingSettings, before: Mapping, sample: Sample, new: list[str]
-    ) -> None:
-        self._settings, self._before, self._sample = settings, before, sample
+    def __init__(self, rules: Rules, sample: Sample, new: list[str]) -> None:
+        before = rules.mapping
+        self._settings, self._before, self._sample = rules.settings, before, sample
+        self._latest = rules
         self._new = new
         self._doubted = [
             name
@@ -76,7 +77,9 @@ class _Inference:
 
     @property
     def _rules(self) -> Rules:
-        return Rules(self._settings, self._mapping)
+        if self._latest.mapping is not self._mapping:
+            self._latest = self._latest.under(self._mapping)
+        return self._latest
 
     def run(self) -> Inferred:
         sample, usual = self._sample, self._rules.usual
@@ -102,7 +105,8 @@ class _Inference:
         return Inferred(self._mapping, self._wait_seconds, [*spare, *same], sample)
 
     def _choose(self, choices: dict[str, Choice]) -> None:
-        self._mapping = replace(self._mapping, choices=self._mapping.choices | choices)
+        if choices:
+            self._mapping = replace(self._mapping, choices=self._mapping.choices | choices)
 
     def _tentative(self, name: str, choice: Choice) -> Choice:
         member = self._sample.members[name]
@@ -203,7 +207,7 @@ class _Inference:
         """Whether this new name would change the keys of the rows that hold it."""
         sample, others = self._sample, without(self._mapping, [name], LATER)
         keys = [
-            Rules(self._settings, each).keys(sample.table, sample.sound, sample.origin)
+            self._rules.under(each).keys(sample.table, sample.sound, sample.origin)
             for each in (self._mapping, others)
         ]
         return any(old and new != old for new, old in zip(*keys, strict=True))

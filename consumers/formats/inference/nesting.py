@@ -1,13 +1,16 @@
 """What has to be opened to be read: lists of records, and readings inside text."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 from oddwatch.consumers.formats.cells import NUMBER
 from oddwatch.consumers.formats.inference import metadata
-from oddwatch.consumers.formats.inference.sampled_rows import Member, Sample
+from oddwatch.consumers.formats.inference.sampled_rows import Mask, Member, Sample
 from oddwatch.consumers.formats.mapping.choices import Role
 from oddwatch.consumers.formats.mapping.names import Names
 from oddwatch.consumers.formats.parsers.inside_text import QUANTITY, opened
@@ -35,19 +38,26 @@ def worth_opening(sample: Sample, rules: Names, names: Collection[str]) -> list[
         for name in names
         if name not in rules.mapping.opened and not rules.is_ignored(name)
     ]
-    texts = [each.name for each in members if each.is_text and _hides_readings(sample, rules, each)]
+    measured = cache(partial(_measured, sample, rules))
+    texts = [
+        each.name
+        for each in members
+        if each.is_text and rules.use(each.name).role is Role.FIELD
+        if _hides_readings(each, measured, is_grid=sample.is_grid)
+    ]
     if texts or sample.is_grid or rules.settings.batch:
         return texts
-    radio = metadata.radio_names(sample)
-    lists = {each: _items(sample, each) for each in members if list in each.column.types}
+    lists = _items(sample, [each for each in members if list in each.column.types])
+    radio = metadata.radio_names(sample) if lists else set()
     paths = [
         each.name
         for each, items in lists.items()
-        if each.name not in radio and _hold_readings(sample, rules, each, items)
+        if each.name not in radio and _hold_readings(each, items, measured)
     ]
     timed = [found for each in members if (found := _TIME_IN_PATH.search(each.name))]
     paths += {found.string[: found.start()]: 0 for found in timed if is_time(found[1])}
     has_time = not lists or bool(paths) or _has_time(sample, rules)
+    has_numbers = not lists or _has_numbers(sample, rules)
     for member, items in lists.items():
         cells = [cell for cell in member.column.cells[:_LOOKED_AT] if type(cell) is list]
         if all(map(from_parts, cells)):
@@ -55,7 +65,7 @@ def worth_opening(sample: Sample, rules: Names, names: Collection[str]) -> list[
         elif not has_time and first_times(items):
             has_time = True
             paths.append(member.name + FIRST_ITEM)
-        elif not items and _are_channels(cells) and not _has_numbers(sample, rules):
+        elif not items and _are_channels(cells) and not has_numbers:
             paths.append(member.name + EACH_ITEM)
     return [path for path in paths if path not in rules.mapping.opened]
 
@@ -69,31 +79,39 @@ def _are_channels(cells: list[list[Any]]) -> bool:
     return len(sizes) == 1 and 0 < min(sizes) <= _MOST_CHANNELS and kinds <= {int, float}
 
 
-def _items(sample: Sample, member: Member) -> list[Any]:
-    """Some of them. The lists beside it may hold their names or their values."""
-    parent, _, leaf = member.name.rpartition(".")
-    holders: dict[int, Object] = {row: {} for row in member.rows[:_LOOKED_AT].tolist()}
-    for other in (each for each in sample.within[parent] if list in each.column.types):
-        places = other.rows.searchsorted(list(holders)).tolist()
-        for (row, holder), at in zip(holders.items(), places, strict=True):
-            if at < len(other.rows) and other.rows[at] == row:
-                holder[other.name.rpartition(".")[2]] = other.column.cells[at]
-    return [item for each in holders.values() for item in (items_of(each, leaf) or ())[:_LOOKED_AT]]
+def _items(sample: Sample, members: list[Member]) -> dict[Member, list[Any]]:
+    """Some of each one's. The lists beside it may hold their names or their values."""
+    holders: dict[tuple[str, int], Object] = defaultdict(dict)
+    for name, member in sample.members.items() if members else ():
+        parent, _, leaf = name.rpartition(".")
+        for row, cell in _first_lists(member):
+            if len(holders[parent, row]) < _LOOKED_AT:
+                holders[parent, row][leaf] = cell
+    found: dict[Member, list[Any]] = {member: [] for member in members}
+    for member, items in found.items():
+        parent, _, leaf = member.name.rpartition(".")
+        for row, cell in _first_lists(member):
+            items += (items_of(holders[parent, row] | {leaf: cell}, leaf) or [])[:_LOOKED_AT]
+    return found
 
 
-def _hides_readings(sample: Sample, rules: Names, member: Member) -> bool:
-    if rules.use(member.name).role is not Role.FIELD:
-        return False
+def _first_lists(member: Member) -> list[tuple[int, Any]]:
+    if list not in member.column.types:
+        return []
+    return list(zip(member.rows[:_LOOKED_AT].tolist(), member.column.cells, strict=False))
+
+
+def _hides_readings(member: Member, measured: Callable[[], Mask], *, is_grid: bool) -> bool:
     cells = [cell for cell in member.column.cells[:_LOOKED_AT] if type(cell) is str]
     found = [each for each in map(QUANTITY.fullmatch, cells) if each]
     if 2 * len(found) <= len(cells):
         values = [value for value in map(opened, cells) if type(value) in (dict, list)]
-        return 2 * len(found) < len(values) and _hold_readings(sample, rules, member, values)
+        return 2 * len(found) < len(values) and _hold_readings(member, values, measured)
     commas = {len(each["number"].partition(",")[2]) for each in found}
     if commas - {0} == {3}:
         return False
     if not any(each["unit"] or each["currency"] for each in found):
-        return not sample.is_grid  # whose reader knows about decimal marks
+        return not is_grid  # whose reader knows about decimal marks
     # Names such as 12V or 3 West come round in turn, and measurements do not.
     counts = Counter(each["number"] for each in found)
     is_uneven = 2 * len(counts) > len(found) or max(counts.values()) > min(counts.values()) + 1
@@ -101,10 +119,10 @@ def _hides_readings(sample: Sample, rules: Names, member: Member) -> bool:
     return len(counts) > 3 and is_uneven and is_marked
 
 
-def _hold_readings(sample: Sample, rules: Names, member: Member, items: list[Any]) -> bool:
+def _hold_readings(member: Member, items: list[Any], measured: Callable[[], Mask]) -> bool:
     """Beside other readings, they must hold more than codes and counts."""
     kinds = {type(leaf) for item in items if item for leaf in _leaves(item, 0)}
-    return float in kinds or (int in kinds and not _has_readings(sample, rules, member))
+    return float in kinds or (int in kinds and not measured()[member.rows].any())
 
 
 def _leaves(value: Any, depth: int) -> Iterator[Any]:
@@ -119,17 +137,13 @@ def _leaves(value: Any, depth: int) -> Iterator[Any]:
         yield from _leaves(inner, depth + 1)
 
 
-def _has_readings(sample: Sample, rules: Names, beside: Member) -> bool:
-    """Whether the rows with this member have what looks like a measurement."""
-    rows = set(beside.rows.tolist())
-    return any(
-        other.has_fractions
-        and other.numbers[0] < 1e9
-        and rules.use(name).role is Role.FIELD
-        and not metadata.by_name(other)
-        and not rows.isdisjoint(other.rows.tolist())
-        for name, other in sample.members.items()
-    )
+def _measured(sample: Sample, rules: Names) -> Mask:
+    """The rows that have what looks like a measurement."""
+    rows = np.zeros(len(sample), bool)
+    for name, member in sample.members.items():
+        if member.has_fractions and member.numbers[0] < 1e9 and rules.use(name).role is Role.FIELD:
+            rows[member.rows] |= not metadata.by_name(member)
+    return rows
 
 
 def _has_numbers(sample: Sample, rules: Names) -> bool:

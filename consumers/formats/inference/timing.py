@@ -39,6 +39,8 @@ _PLAUSIBLE = (1.4e9, 2.2e9)  # 2014 to 2039, for a number whose name says nothin
 _SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet
 _DAY_SECONDS = 86400
 _FEW = 5
+_MOST_BESIDE = 30
+_MOST_TIMES = 200  # of one look
 _PART = "part of the time"
 _STRAY_SHARE = 0.1
 
@@ -59,6 +61,8 @@ def choose_times(sample: Sample, rules: Rules, names: Collection[str]) -> dict[s
     found: list[_Found] = []
     doubts: list[Ambiguous] = []
     for member in members:
+        if len(found) > _MOST_TIMES:
+            break
         try:
             found += filter(None, [_as_time(sample, rules, member, clocks)])
         except Ambiguous as doubt:
@@ -118,7 +122,7 @@ def _offsets(
         return ()
     beside = {
         each.name: (words(each.name), np.nanmax(each.numbers))
-        for each in sample.within[time.name.rpartition(".")[0]]
+        for each in sample.within[time.name.rpartition(".")[0]][:_MOST_BESIDE]
         if each is not time and each.is_numeric and np.nanmin(each.numbers) >= 0
         if not rules.is_asked_for(each.name)
     }
@@ -226,7 +230,7 @@ def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member])
         return None
     choice = Choice(Role.TIME, usual.rank if is_usual else 0, recent=not is_usual)
     if member.is_numeric:
-        middle = np.nanquantile(member.numbers, 0.5, method="higher")
+        middle = np.sort(member.numbers)[np.isfinite(member.numbers).sum() // 2]
         if is_usual or is_timely or middle > 1.9e9:
             choice = replace(choice, day_format=_digits(sample, rules, member, is_usual))
         if choice.day_format == "%Y%m%d" and clocks:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
+from copy import copy
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 from oddwatch.consumers.formats.mapping.choices import Choice, Mapping, Role
@@ -79,10 +80,22 @@ class Names:
         self._states = _matcher(
             [*settings.states, *(f"*.{name}" for name in settings.states)], children=False
         )
-        self.is_state = lru_cache(maxsize=1 << 14)(self._is_state)
-        self.use = lru_cache(maxsize=1 << 14)(self._use)
+        self.usual = lru_cache(maxsize=1 << 14)(self._usual)
+        self._use_of = lru_cache(maxsize=1 << 14)(self._use)
+        self._take(self.mapping)
 
-    def usual(self, name: str) -> Choice:
+    def under(self, mapping: Mapping) -> Self:
+        """These with another mapping. What does not depend on it is not worked out again."""
+        other = copy(self)
+        other._take(mapping)
+        return other
+
+    def _take(self, mapping: Mapping) -> None:
+        self.mapping, use_of, chosen = mapping, self._use_of, mapping.choices.get
+        self.is_state = lru_cache(maxsize=1 << 14)(self._is_state)
+        self.use = lru_cache(maxsize=1 << 14)(lambda name: use_of(name, chosen(name)))
+
+    def _usual(self, name: str) -> Choice:
         """Going by the name alone. Inference starts from this."""
         word = plain(name)
         if word in self._keys:
@@ -158,9 +171,9 @@ class Names:
         ranks = {plain(self._inner(path)): rank for rank, path in enumerate(paths)}
         return ranks | {plain(path): rank for rank, path in enumerate(paths)}
 
-    def _use(self, name: str) -> Use:
+    def _use(self, name: str, choice: Choice | None) -> Use:
         settings, word, usual = self.settings, plain(name), self.usual(name)
-        choice = self.mapping.choices.get(name, usual)
+        choice = choice or usual
         if settings.time and (usual.role is Role.TIME) != (choice.role is Role.TIME):
             choice = usual if usual.role is Role.TIME else _IGNORED
         if choice.role in (Role.IGNORED, Role.QUALITY) and self.is_asked_for(name):
@@ -194,6 +207,7 @@ def is_lasting(name: str) -> bool:
     return leaf in ("id", "key") and bool(path) and path[-1] in _DEVICES
 
 
+@lru_cache(1 << 14)
 def plain(name: str) -> str:
     """`Sensor ID`, `sensorId` and `sensor_id` are one name, and so are `@time` and `time`."""
     return re.sub(r"[\s_-]|^@(?=time)", "", name).casefold()

@@ -97,8 +97,7 @@ class Rules(Names):
         if choice.calendar:
             cells = [_numbers(table, name)[column.rows] for name in choice.calendar]
             column = Column.of(column.name, column.rows, from_calendar(numbers(column), cells))
-        clocks = _named(table, choice.clock)
-        if clocks:
+        if choice.clock and (clocks := _named(table, choice.clock)):
             days, clock = keying.first_texts(table, [column]), keying.first_texts(table, clocks)
             joined = [days[row] and f"{days[row]} {clock[row]}" for row in column.rows.tolist()]
             column = Column.of(column.name, column.rows, joined)
@@ -170,7 +169,7 @@ class Rules(Names):
         return times
 
 
-def _named(table: Table, name: str | None) -> list[Column]:
+def _named(table: Table, name: str) -> list[Column]:
     return [column for column in table.columns if column.name == name]
 
 
