@@ -82,4 +82,4 @@ def _text(cell: Any) -> str:
         pairs = [list(each.values()) for each in cell]
         if all(set(map(type, pair)) == {str} for pair in pairs):
             return ",".join(sorted(map("=".join, pairs)))
-    return str(cell) if type(cell) in (str, int) else ""
+    return str(cell) if type(cell) in (str, int, bool) else ""

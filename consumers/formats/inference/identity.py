@@ -1,5 +1,6 @@
 """What names a sensor: the usual names, less those that never repeat, and whatever else must."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -139,7 +140,14 @@ class Identity:
                 break
             # A word that varies at random also parts rows of one moment, but leaves no cadence.
             beats = [self._beats(base, parts + each) for each in passed] if passed[1:] else [0]
-            best = (each for each, n in zip(passed, beats, strict=True) if n >= 0.8 * max(beats))
+            sizes = [math.prod(one.distinct for one in each) for each in passed]
+            rivals = list(zip(beats, sizes, strict=True))
+            best = (
+                each
+                for each, (n, size) in zip(passed, rivals, strict=True)
+                # A trip or a session names its sensor too, but cuts its series into pieces.
+                if n >= 0.8 * max(beats) and not any(m > n and s < size for m, s in rivals)
+            )
             parts += passed[0] if passed[0][0].kind is Kind.DEVICE else next(best)
         self.unsure = [each for each in left if verdicts[each] is Verdict.UNSURE]
         for part in [each for each in reversed(candidates) if each in parts]:
@@ -260,6 +268,8 @@ class Identity:
             return None
         if member.column.types == {list}:
             return Kind.TEXT if all(member.texts) else None
+        if member.column.types == {bool}:
+            return Kind.STATE
         if not member.column.types <= {str, int, float} or (
             member.is_text and len(member.texts[0]) > 200
         ):

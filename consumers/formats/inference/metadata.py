@@ -166,6 +166,8 @@ def choose_flags(sample: Sample, rules: Names, names: Collection[str]) -> dict[s
         has_value = any(rules.use(other.rpartition(".")[2]).value for other in beside)
         if not found and member.is_numeric:
             has_value |= sum(not sample.members[other].is_whole for other in beside) == 1
+        elif not found and member.is_text:
+            has_value |= _blanks_values(sample, member, beside)
         good = (
             round(member.numbers.mean())
             if is_bit
@@ -182,6 +184,14 @@ def _value_of(flag: str, numeric: list[str]) -> str:
     """As `trend_value` is of `trend_status`."""
     stem = words(flag)[:-1]
     return next((name for name in numeric if stem and words(name) == (*stem, "value")), "")
+
+
+def _blanks_values(sample: Sample, flag: Member, beside: list[str]) -> bool:
+    """Whether the numbers are 0 or missing where it says bad. A part that is bad was measured."""
+    bad = flag.rows[[text.lower().startswith("bad") for text in flag.texts]]
+    members = [sample.members[name] for name in beside] if len(bad) else []
+    values = [each.numbers[np.isin(each.rows, bad)] for each in members if each.has_fractions]
+    return bool(values) and not np.nan_to_num(np.concatenate(values)).any()
 
 
 def _is_opc_code(member: Member) -> bool:

@@ -231,7 +231,7 @@ def _as_time(sample: Sample, rules: Rules, member: Member, clocks: list[Member])
     choice = Choice(Role.TIME, usual.rank if is_usual else 0, recent=not is_usual)
     if member.is_numeric:
         middle = np.sort(member.numbers)[np.isfinite(member.numbers).sum() // 2]
-        if is_usual or is_timely or middle > 1.9e9:
+        if is_usual or is_timely or middle > 1.9e9 or _are_days(member.numbers):
             choice = replace(choice, day_format=_digits(sample, rules, member, is_usual))
         if choice.day_format == "%Y%m%d" and clocks:
             choice = replace(choice, clock=clocks[0].name)
@@ -270,7 +270,9 @@ def _digits(sample: Sample, rules: Rules, member: Member, is_usual: bool) -> str
     settings = rules.settings
     if settings.time_format or settings.time_unit != "auto":
         return None
-    is_usual |= member.has_fractions and _always_rises(member.numbers)
+    is_usual |= member.has_fractions and (
+        _always_rises(member.numbers) or _are_days(member.numbers)
+    )
     cells = [text for text in _some(member) if NUMBER.fullmatch(text)]
     if not cells:
         return None
@@ -284,6 +286,15 @@ def _digits(sample: Sample, rules: Rules, member: Member, is_usual: bool) -> str
             'column as dates and save it again or, if they are seconds, set `time_unit` to "s".'
         )
     return dates.digits_format(cells)
+
+
+def _are_days(values: Floats) -> bool:
+    """A spreadsheet's: with many decimals, which always make whole seconds."""
+    if not _SERIAL_DAYS[0] < values[0] < _SERIAL_DAYS[1] or len(values) <= _FEW:
+        return False
+    seconds, rough = values * _DAY_SECONDS, values * 1e4
+    is_whole = np.abs(seconds - np.rint(seconds)) < 0.01
+    return bool(is_whole.all() and (np.abs(rough - np.rint(rough)) > 0.01).any())
 
 
 def _advances(seconds: Floats, is_timely: bool, is_numeric: bool) -> bool:

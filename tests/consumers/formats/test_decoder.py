@@ -158,7 +158,7 @@ BAD = {
         "too_large",
     ),
     "deep lists": (b"[" * 20 + GOOD + b"]" * 20, "too_large"),
-    "a list of numbers": (b"[1767225600, 21.5]", "malformed"),
+    "a list of numbers": (b"[1.5, 21.5]", "malformed"),
     "many names": (json.dumps([{"id": 1, n: 1} for n in range(10_001)]).encode(), "too_large"),
     "a long metric": (b'{"sensor": 1, "x": 1, "metric": "' + b"n" * 255 + b'"}', "too_large"),
     "a long name": (b'{"id": "a", "' + b"n" * 257 + b'": 1}', "too_large"),

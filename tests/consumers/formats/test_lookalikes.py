@@ -9,7 +9,7 @@ from confluent_kafka import Message
 from tests.consumers.formats.lookalikes import LOOKALIKES, Plant, as_text
 from tests.rows import decode, read_file, rows_of
 
-for module in ("exports", "homemade", "messages", "platforms"):
+for module in ("exports", "homemade", "messages", "plants", "platforms"):
     import_module(f"tests.consumers.formats.lookalikes.{module}")
 
 

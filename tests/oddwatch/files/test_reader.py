@@ -101,6 +101,7 @@ REFUSED = {
     with_times("01/02/2026", "02/02/2026"): '`time_format` to "%d/%m/%Y" or "%m/%d/%Y"',
     with_times("26/01/13", "26/01/14"): '"%d/%m/%y" or "%y/%m/%d"',
     "time temp\n1 2 3\n": "columns are ..time temp",
+    "taken,v\n" + "".join(f"{46035 + n * n / 72},1.5\n" for n in range(9)): "day numbers",
     "sensor,v\n,2\n": "cell that names the sensor is empty",
     "pump,id=a v=1\n": '`format` to "line"',
     b"BZh91AY": "not by gzip",
