@@ -15,6 +15,7 @@ from oddwatch.consumers.formats.mapping.names import (
     Label,
     Names,
 )
+from oddwatch.consumers.formats.parsers.lists import FIRST_ITEM
 from oddwatch.consumers.formats.settings import ORIGIN_KEY
 
 _LISTED = 8
@@ -86,7 +87,7 @@ def left_out(names: Names, sample: Sample) -> dict[str, list[str]]:
     has_value = any(names.use(name).value for name in sample.members)
     split_by = {name for name, _ in names.mapping.splits.values()}
     # A row goes by the first key and the first time that it holds.
-    covered = dict.fromkeys((Role.KEY, Role.TIME), sample.sound & False)
+    covered = {Role.KEY: sample.sound & False, Role.TIME: sample.sound & False}
     for name in sorted(sample.members, key=lambda name: names.use(name).choice.rank):
         member, use = sample.members[name], names.use(name)
         if (
@@ -117,6 +118,9 @@ def left_out(names: Names, sample: Sample) -> dict[str, list[str]]:
             why = _why_no_reading(sample, name, names.settings.batch)
         if why:
             reasons[why].append(name)
+    for path in names.mapping.opened:
+        if path.endswith(FIRST_ITEM):
+            reasons["a list of details, but for its time"].append(path.removesuffix(FIRST_ITEM))
     return reasons
 
 

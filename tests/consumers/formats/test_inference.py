@@ -10,6 +10,7 @@ import pytest
 from confluent_kafka import Message
 
 from oddwatch.consumers.formats import Decoder, Undecided
+from oddwatch.consumers.formats.inference.account import left_out
 from oddwatch.consumers.formats.settings import ReadingSettings
 from oddwatch.files import source
 from oddwatch.files.source import FileError
@@ -231,6 +232,17 @@ def test_what_describes_a_sensor_never_divides_it(clock, batch):
         stream = Stream()
         keys = set(stream.keys(described(Random(seed), clock), batch))
         assert keys == {"a", "b"}, stream.decoder.topic(None).rules.mapping.splits
+
+
+def test_the_account_names_a_list_that_gave_the_time_and_never_the_key(tmp_path):
+    heard = [(m, v, [{"time": iso(t), "rssi": -80}]) for m, t, v in fleet(Random(0), "ab")]
+    records = [{"devEUI": m, "fCnt": 1, "object": {"v": v}, "rx": rx} for m, v, rx in heard]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    reader = read_file(path)[1]
+    assert left_out(reader.rules, reader.sample) == {
+        "about the uplink": ["fCnt"],
+        "a list of details, but for its time": ["rx"],
+    }
 
 
 def test_a_stray_record_that_is_ambiguous_holds_up_nothing():
