@@ -8,11 +8,14 @@ from unittest.mock import patch
 
 import psutil
 
+from oddwatch.consumers.records.models import Model
 from oddwatch.inspect.deployment import Deployment as Stored
+from oddwatch.operators.detector import Detector
+from oddwatch.steering import models_file
 from tests.commands import COMMAND, ROOT, oddwatch
 from tests.consumers.deployment import CONNECT_SECONDS, wait_for
 from tests.consumers.faults import SHARDS, Trial
-from tests.consumers.feeds import SPARE, TransactionalFeed, reading
+from tests.consumers.feeds import SPARE, TransactionalFeed
 
 # Past the sessions and the transactions, and past the 15 s after which a key may be silent.
 LONG_SECONDS = 18
@@ -132,7 +135,13 @@ class Soak(Trial):
         """Of one worker that lives through them, with enough models for a lost copy to show."""
         self._have_one()
         keys = [f"{SPARE}{number}" for number in range(BALLAST_KEYS)]
-        self.site.send([(key, reading(key, step, self.chance)) for step in (1, 2) for key in keys])
+        detector, path = Detector(), self._traps / "ballast"
+        detector.update(keys, [0.0] * len(keys), {field: [1.0] * len(keys) for field in "ab"})
+        # Imported, since a young model takes its full size only once it has been loaded.
+        with models_file.writing(path, models_file.Header("replay")) as file:
+            for key in keys:
+                file.add(Model.of(key, detector.dump(key)))
+        self._command("import", path)
         (worker,) = self.workers
         wait_for(lambda: worker.metric("series") >= 2 * BALLAST_KEYS)
         sizes = []
