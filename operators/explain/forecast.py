@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from oddwatch.operators.engine.jit import Record
 from oddwatch.operators.incidents import trend
 from oddwatch.operators.rules import DAY
+from oddwatch.operators.series import findings
 from oddwatch.operators.series.quantity import ANGLE, COUNTER, TURN
 from oddwatch.operators.series.trace import BEFORE
 from oddwatch.operators.views import error
@@ -166,9 +167,11 @@ def _with_cycles(
     return value + slope * ahead, departures.reach(ahead, coverage, DAY), departures.seconds
 
 
-def _watched(series: Record, ahead: Floats, clock: float, coverage: float) -> tuple[Floats, Floats]:
+def _watched(
+    series: Record, now: float, ahead: Floats, clock: float, coverage: float
+) -> tuple[Floats, Floats]:
     """The expected x, so many seconds ahead, and how far the band reaches on each side."""
-    daily, now = series["cycles"]["daily"], series["scale"]["x"] + error.next_step(series["error"])
+    daily = series["cycles"]["daily"]
     bins = (np.arange(DAY_BINS) + daily["bin"]) % DAY_BINS
     known = daily["known"][bins]
     # Only the bins that the series visits every day, and only once it has been round twice.
@@ -189,23 +192,43 @@ def _watched(series: Record, ahead: Floats, clock: float, coverage: float) -> tu
     return value, np.hypot(reach, NormalDist().inv_cdf(0.5 + coverage / 2) * deviation)
 
 
+def _through_incident(
+    series: Record, ahead: Floats, clock: float, coverage: float
+) -> tuple[Floats, Floats]:
+    """The expected x, and how far the band reaches below and above it.
+
+    The longer an incident has lasted, the longer it may go on. The band holds both outcomes.
+    """
+    case, now = series["case"], series["scale"]["x"] + error.next_step(series["error"])
+    value, reach = _watched(series, now, ahead, clock, coverage)
+    if not case["incident"]["kind"]:
+        return value, np.array([reach, reach])
+    usual, _ = _watched(series, findings.expected_x(series, True), ahead, clock, coverage)
+    lasting = usual + now - findings.expected_x(series, True)
+    lasted = case["readings"] * series["clock"]["cadence"]
+    value = value + (lasting - value) * lasted / (lasted + ahead + 1e-9)
+    outcomes = np.array([usual, value, lasting]) - value
+    return value, reach + np.array([-outcomes.min(axis=0), outcomes.max(axis=0)])
+
+
 def _band(series: Record, times: Floats, utc_offset: float, coverage: float) -> Floats:
     """The value, low and high, in the user's units."""
     scale, sort, last = series["scale"], series["quantity"]["sort"], series["clock"]["time"]
     ahead = times - last
     if sort != COUNTER:
-        x, reach = _watched(series, ahead, last + utc_offset, coverage)
+        x, reach = _through_incident(series, ahead, last + utc_offset, coverage)
         value, reach = scale["origin"] + scale["unit"] * x, scale["unit"] * reach
         value = value % TURN if sort == ANGLE else value
-        return np.array([value, value - reach, value + reach])
+        return np.array([value, value - reach[0], value + reach[1]])
     grid = np.linspace(0, ahead.max(), LIMIT_GRID + 1)
-    x, reach = _watched(series, grid[1:], last + utc_offset, coverage)
+    x, reach = _through_incident(series, grid[1:], last + utc_offset, coverage)
     rises = np.maximum(scale["origin"] + scale["unit"] * x, 0) * grid[1]
     # Noise averages out over the readings of a sum. What lasts a few hours does not.
     spells = np.maximum(grid[1:] / max(DAY / 8, series["clock"]["cadence"]), 1)
-    reach = np.interp(ahead, grid, np.r_[0, scale["unit"] * reach * grid[1:] / np.sqrt(spells)])
+    summed = scale["unit"] * reach * grid[1:] / np.sqrt(spells)
+    below, above = (np.interp(ahead, grid, np.r_[0, side]) for side in summed)
     value = series["value"] + np.interp(ahead, grid, np.r_[0, rises.cumsum()])
-    return np.array([value, np.maximum(value - reach, series["value"]), value + reach])
+    return np.array([value, np.maximum(value - below, series["value"]), value + above])
 
 
 def forecast(

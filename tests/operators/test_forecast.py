@@ -80,3 +80,16 @@ def test_a_counter_goes_on_rising_and_a_constant_stays():
     )
     fixed = detector.forecast("a", "fixed", ahead)
     assert [*fixed.low, *fixed.value, *fixed.high] == pytest.approx([7] * 6)
+
+
+def test_an_open_incident_may_go_on_or_end():
+    for seed in SEEDS:
+        times = START + 300.0 * np.arange(3000)
+        values = daily(times) + np.random.default_rng(seed).normal(size=len(times))
+        values[-60:] += 40
+        detector, ahead = Detector(), times[-1] + np.array([600, DAY / 4, DAY])
+        detector.update("k", times, values)
+        found = detector.forecast("k", "value", ahead)
+        assert (abs(found.low - daily(ahead) + 2) < 6).all()
+        assert (abs(found.high - daily(ahead) - 42) < 6).all()
+        assert found.value[0] > daily(ahead)[0] + 30
