@@ -187,16 +187,6 @@ def threshold(rule: Record, cadence: float) -> float:
 
 
 @step
-def pace(cadence: float) -> float:
-    """The nats by which a month's rarest reading is rarer than at one every five minutes.
-
-    A slower series gets half of the difference, since its ranges rest on fewer readings.
-    """
-    nats = math.log(300 / max(cadence, 1e-3))
-    return nats if nats > 0 else nats / 2
-
-
-@step
 def is_wanted(rule: Record, finding: Record) -> bool:
     """Whether a finding is large enough, and on the right side, to be reported."""
     deviation = max(

@@ -15,17 +15,15 @@ from pathlib import Path
 import numpy as np
 
 from oddwatch.operators.views import catalogue, joint, weighing
-from training import calibration, examples, fitting, network, picking, running
+from training import calibration, courses, examples, fitting, running
 from training.examples import Example
-from training.fitting import Bar, Weights
+from training.fitting import Weights
 
 SEED = 0
-SERIES_BAR = Bar(bar=-2.0, by_pace=0.45, by_youth=1.3, slope=1.0)
-JOINT_BAR = Bar(bar=0.0, by_pace=0.3, by_youth=1.0, slope=1.0)
 ABLATIONS = {
     "LR-KDE": ("level_surprise", "error_surprise"),
     "TRACDS": ("shape_1", "shape_4", "shape_16", "succession", "order"),
-    "cycles": ("daily", "daily_4", "weekly", "unseen_hour"),
+    "cycles": ("daily_4", "daily_16", "daily_change", "weekly", "unseen_hour"),
 }
 
 
@@ -49,28 +47,25 @@ def main() -> None:
     data, lanes = Path(os.environ["ODDWATCH_DATA"]), catalogue.LANES
 
     series = examples.examples(data, SEED)
-    picks = fitting.gather(lanes, series, SERIES_BAR, SEED)
-    folds = fitting.fit_folds(lanes, picks, SERIES_BAR, SEED)
+    picks = fitting.gather(lanes, series, courses.SERIES, SEED)
+    folds = fitting.fit_folds(lanes, picks, courses.SERIES, SEED)
     keys = with_fields_run(examples.keys(data, SEED), folds)
-    key_picks = fitting.gather(joint.LANES, keys, JOINT_BAR, SEED)
-    for name, each, picked, bar in (
-        ("series", lanes, picks, SERIES_BAR),
-        ("joint", joint.LANES, key_picks, JOINT_BAR),
+    key_picks = fitting.gather(joint.LANES, keys, courses.JOINT, SEED)
+    for name, each, picked, taught in (
+        ("series", lanes, picks, courses.SERIES),
+        ("joint", joint.LANES, key_picks, courses.JOINT),
     ):
-        np.save(
-            weighing.path_of(name), bar.set_in(network.fit(each, picking.lessons(picked), SEED))
-        )
+        np.save(weighing.path_of(name), fitting.fit(each, picked, taught, SEED))
         if options.folds:
-            fitted = folds if name == "series" else fitting.fit_folds(each, picked, bar, SEED)
-            np.save(options.folds / f"{name}.npy", np.concatenate(fitted))
+            fitted = folds if name == "series" else fitting.fit_folds(each, picked, taught, SEED)
+            np.save(options.folds / f"{name}.npy", np.stack(fitted))
 
     calibration.print_header()
     calibration.print_row("nothing", series, folds)
     for name, measures in ABLATIONS.items() if options.ablate else ():
         without = [lanes.index[measure] for measure in measures]
-        calibration.print_row(
-            name, series, fitting.fit_folds(lanes, picks, SERIES_BAR, SEED, without)
-        )
+        fitted = fitting.fit_folds(lanes, picks, courses.SERIES, SEED, without)
+        calibration.print_row(name, series, fitted)
 
 
 if __name__ == "__main__":

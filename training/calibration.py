@@ -15,7 +15,7 @@ COLUMNS = {
     "labelled": "F1, labelled",
     "planted": "Planted in real series",
     "battered": "After a violent fault",
-    "faulty": "Generated faults",
+    "certain": "Generated faults",
     "healthy": "Incidents a month, real",
     "textbook": "In 100,000, generated",
 }

@@ -23,14 +23,15 @@ FOLD_OF = {
     **dict.fromkeys(("river", "river_clean", "datacentre", "traffic", "batadal"), 2),
     **dict.fromkeys(("smap", "nab", "appliances", "gas_turbine", "asd"), 3),
 }
-HEAVY_TAILED = {"lognormal": 80, "Student t, 3": 30}  # series; their rare readings matter most
+HARD = {"lognormal": 80, "Student t, 3": 30, "random walk": 40}  # series, which often look faulty
 FAST_DAYS = 3.2
 MARGINS = 10, 30  # rows before and after a publisher's label in which an alarm counts for it
+SHORTEST_PLANTED = 3000
 LONGEST_LABELLED, LONGEST_HEALTHY, MOST_HEALTHY = 60_000, 16_000, 14
 
 
 class Example(NamedTuple):
-    group: str  # labelled, healthy, planted or battered; or quiet or faulty, which are generated
+    group: str  # one of `courses.REAL`, or a sort of generated series
     family: str
     fold: int
     may_train: bool
@@ -72,8 +73,26 @@ def _nab(data: Path) -> Iterator[Example]:
         yield Example("labelled", "nab", FOLD_OF["nab"], True, times, values, list(spans), name)
 
 
+def _labelled(group: str, family: str, fold: int, may_train: bool, rows: Array) -> Example:
+    times, values, label = rows[:LONGEST_LABELLED].T.copy()
+    return Example(group, family, fold, may_train, times, values, windows(label))
+
+
+def _variations(rows: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """A labelled series as it would be had it begun later, or been read less often."""
+    if len(rows) > LONGEST_LABELLED + LONGEST_HEALTHY:
+        yield rows[LONGEST_LABELLED:]
+    if len(rows) > 1500:
+        yield rows[rng.integers(len(rows) // 4, len(rows) // 2) :][:LONGEST_HEALTHY]
+    for every in (2, 4):
+        groups = rows[: len(rows) // every * every].reshape(-1, every, 3)[:LONGEST_HEALTHY]
+        values = groups[..., 1].mean(axis=1) if rng.random() < 0.5 else groups[:, 0, 1]
+        if len(groups) > 700:
+            yield np.c_[groups[:, 0, 0], values, groups[..., 2].max(axis=1)]
+
+
 def _real(data: Path, seed: int) -> Iterator[Example]:
-    healthy = defaultdict(list)
+    healthy, labelled = defaultdict(list), set()
     for entry, columns in sources(data):
         family, may_train = entry["family"], entry["may_train"] == "1"
         times, label = columns.pop("time"), columns.pop("label", None)
@@ -81,14 +100,21 @@ def _real(data: Path, seed: int) -> Iterator[Example]:
             rows = np.flatnonzero(np.isfinite(values))
             if entry["kind"] == "healthy":
                 healthy[family, may_train].append((times[rows], values[rows]))
-            elif len(columns) == 1:
-                rows = rows[:LONGEST_LABELLED]
-                parts = times[rows], values[rows], windows(label[rows]), entry["name"]
-                yield Example("labelled", family, FOLD_OF[family], may_train, *parts)
+                continue
+            unharmed = values[rows[label[rows] == 0]]
+            if len(unharmed) > SHORTEST_PLANTED and may_train:
+                healthy[family, may_train].append((times[: len(unharmed)], unharmed))
+                labelled.add(family)
+            if len(columns) == 1:
+                rng = np.random.default_rng([seed, zlib.crc32(entry["name"].encode())])
+                head, whole = (family, FOLD_OF[family], may_train), np.c_[times, values, label]
+                yield _labelled("labelled", *head, whole[rows])._replace(name=entry["name"])
+                for part in _variations(whole[rows], rng) if may_train else ():
+                    yield _labelled("varied", *head, part)
     for (family, may_train), found in healthy.items():
         rng = np.random.default_rng([seed, zlib.crc32(family.encode())])
         head = family, FOLD_OF[family], may_train
-        for pick in rng.permutation(len(found))[: 4 * MOST_HEALTHY]:
+        for pick in rng.permutation(len(found))[: 4 * MOST_HEALTHY * (family not in labelled)]:
             times, values = (column[:LONGEST_HEALTHY] for column in found[pick])
             yield Example("healthy", *head, times, values, [])
         for number in range(MOST_HEALTHY):
@@ -96,9 +122,11 @@ def _real(data: Path, seed: int) -> Iterator[Example]:
             first = rng.integers(max(len(times) - LONGEST_HEALTHY, 1))
             times, values = (column[first:][:LONGEST_HEALTHY].copy() for column in (times, values))
             planted = faults.plant_among(times, values, rng)
-            if number % 2:
-                planted.insert(0, faults.batter(values, rng))
-            yield Example(("planted", "battered")[number % 2], *head, times, values, planted)
+            is_battered = number % 2 and family not in labelled
+            if is_battered:
+                violent = faults.batter(values, rng)
+                planted = [violent, *(span for span in planted if span[0] > violent[1] + 50)]
+            yield Example("battered" if is_battered else "planted", *head, times, values, planted)
 
 
 def _generated(seed: int) -> Iterator[Example]:
@@ -108,7 +136,7 @@ def _generated(seed: int) -> Iterator[Example]:
         return int(rng.integers(signals.TRAINING_SEEDS))
 
     for family in signals.TEXTBOOK | signals.AWKWARD:
-        for number in range(HEAVY_TAILED.get(family, 20 if family in signals.TEXTBOOK else 8)):
+        for number in range(HARD.get(family, 20 if family in signals.TEXTBOOK else 12)):
             cadence = 300.0 if number % 4 else float(rng.choice([1, 10, 60, 900, 3600]))
             times, values = signals.healthy(family, 12_000, cadence, draw())
             yield Example(
@@ -123,11 +151,15 @@ def _generated(seed: int) -> Iterator[Example]:
         # What a view sees once it has a day to go by, where a day is very many readings.
         for cadence in (2.0, 5.0, 5.0, 10.0) if family in signals.TEXTBOOK else (5.0,):
             times, values = signals.healthy(family, int(FAST_DAYS * DAY / cadence), cadence, draw())
-            yield Example("fast", family, int(rng.integers(FOLDS)), True, times, values, [])
-    for name, make in faults.SCENES.items():
-        for number in range(faults.COUNTS.get(name, 24)):
-            times, values, planted = make(rng)
-            yield Example("faulty", name, number % FOLDS, True, times, values, planted)
+            group = "fast" if family in signals.TEXTBOOK else "quiet"
+            yield Example(group, family, int(rng.integers(FOLDS)), True, times, values, [])
+        for number in range(HARD.get(family, 20 if family in signals.TEXTBOOK else 4) // 2):
+            times, values = signals.healthy(family, 30_000, 1.0, draw())
+            group = "fast" if family in signals.TEXTBOOK else "quiet"
+            yield Example(group, family, number % FOLDS, True, times, values, [])
+    for (group, name), (make, count) in faults.SCENES.items():
+        for number in range(count):
+            yield Example(group, name, number % FOLDS, True, *make(rng))
 
 
 def examples(data: Path, seed: int) -> list[Example]:

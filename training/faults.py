@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from training import signals
-from training.signals import DAY, Array
+from training.signals import DAY, Array, log_uniform
 
 Span = tuple[int, int]  # the first and last row in which an alarm is right
 Scene = tuple[Array, Array, list[Span]]
@@ -14,19 +14,15 @@ Random = np.random.Generator
 AFTER = 2  # rows
 
 
-def _log_uniform(rng: Random, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
 def plant_among(times: Array, values: Array, rng: Random) -> list[Span]:
     """Faults all through a real series, each beyond nearly all that it does by itself."""
     moves = np.abs(np.diff(values))
     rare_move, extent = np.percentile(moves, 99.9), np.ptp(np.percentile(values, [0.5, 99.5]))
     longest_run = int(np.diff(np.flatnonzero(np.r_[True, moves > 0, True])).max())
-    spans, at = [], int(rng.integers(1200, 2000))
+    spans, at = [], int(rng.integers(600, 2000))
     while at < len(values) - 600 and rare_move > 0:
-        kind, length, side = rng.integers(5), int(rng.integers(20, 140)), rng.choice([-1, 1])
-        size = _log_uniform(rng, 1.0, 2.5) * (1 if rng.random() < 0.85 else 5)
+        kind, length, side = rng.integers(7), int(rng.integers(20, 140)), rng.choice([-1, 1])
+        size = log_uniform(rng, 1.0, 2.5) * (1 if rng.random() < 0.85 else 5)
         if kind == 0:
             length = int(rng.integers(1, 5))
         if kind <= 1:
@@ -35,6 +31,9 @@ def plant_among(times: Array, values: Array, rng: Random) -> list[Span]:
             values[at : at + length] += 0.55 * size * rare_move * rng.standard_normal(length)
         elif kind == 3:
             values[at : at + length] += side * 0.95 * size**0.5 * extent * np.hanning(length)
+        elif kind == 4:
+            rise = np.linspace(0, 1, length)[:: rng.choice([-1, 1])] ** rng.choice([1, 3])
+            values[at : at + length] += side * 0.7 * size**0.5 * extent * rise
         elif longest_run < 120:
             length += 3 * longest_run
             values[at : at + length] = values[at - 1]
@@ -50,14 +49,14 @@ def batter(values: Array, rng: Random) -> Span:
     at, length = int(rng.integers(400, 950)), int(rng.integers(10, 150))
     shape = (rng.random(length), rng.standard_normal(length), np.ones(length))[rng.integers(3)]
     values[at : at + length] += (
-        rng.choice([-1, 1]) * _log_uniform(rng, 3, 100) * np.ptp(values) * shape
+        rng.choice([-1, 1]) * log_uniform(rng, 3, 100) * np.ptp(values) * shape
     )
     return at, at + length - 1 + AFTER
 
 
 def _background(rng: Random, readings: int, *families: str) -> tuple[Array, Array, float]:
-    family = str(rng.choice(families or ["normal", "Poisson", "AR(1)", "daily cycle"]))
-    cadence = float(rng.choice([300, 300, 60, 1]))
+    family = str(rng.choice(families or ["normal", "Poisson", "AR(1)", *["daily cycle"] * 2]))
+    cadence = float(rng.choice([300, 300, 10, 1, 1]))
     times, values = signals.healthy(
         family, readings, cadence, int(rng.integers(signals.TRAINING_SEEDS))
     )
@@ -69,8 +68,8 @@ def _textbook(fault: str, rng: Random) -> Scene:
     if rng.random() < 0.2:
         values[rng.integers(140, size=3)] = -9999
     spans = []
-    for at in range(int(rng.integers(500, 1200)), 5800, 1000):
-        signals.plant(fault, values, at, sigma * _log_uniform(rng, 0.85, 1.8), rng)
+    for at in range(int(rng.integers(500, 1300)), 5800, int(rng.integers(700, 1300))):
+        signals.plant(fault, values, at, sigma * log_uniform(rng, 0.9, 1.5), rng)
         spans.append((at, at + AFTER + (fault != "spike") * (signals.FAULT_READINGS - 1)))
     return times, values, spans
 
@@ -83,7 +82,7 @@ def _missing_peak(rng: Random) -> Scene:
     spans = [(day * per_day + per_day // 4, day * per_day + 3 * per_day // 4) for day in (11, 20)]
     for first, last in spans:
         peak[first:last] *= rng.uniform(0, 0.5)
-    return times, _log_uniform(rng, 12, 60) * peak + rng.standard_normal(len(times)), spans
+    return times, log_uniform(rng, 12, 60) * peak + rng.standard_normal(len(times)), spans
 
 
 def _wrong_order(rng: Random) -> Scene:
@@ -98,23 +97,33 @@ def _misshapen(rng: Random) -> Scene:
 
 
 def _odd_beat(rng: Random) -> Scene:
-    """Any waveform, a little irregular, with a part of one beat changed."""
-    period, count = _log_uniform(rng, 20, 250), 7000
-    speed = 1 + rng.uniform(0, 0.06) * signals.autoregressive(rng, np.zeros(count), 0.995)
-    phase = np.cumsum(speed) / period % 1
-    knots = rng.standard_normal(int(rng.integers(4, 14))) ** rng.choice([1, 3])
-    values = np.interp(phase, np.arange(len(knots)) / len(knots), knots, period=1)
-    values, spans = values / values.std(), []
-    noise = _log_uniform(rng, 0.005, 0.1)
-    for at in (int(rng.integers(1500, 3000)), int(rng.integers(4500, 6500))):
-        length = int(max(12, period * rng.uniform(0.4, 1.2)))
-        part, kind = values[at : at + length], rng.integers(3)
-        changed = (part[::-1], np.full(length, part.mean()), 2 * part.mean() - part)[kind]
-        fade = np.minimum(3 * np.hanning(length), 1)
-        if np.abs(fade * (changed - part)).mean() > 0.4:
-            part += fade * (changed - part)
-            spans.append((at, at + length + 30))
-    return 1.7e9 + 60.0 * np.arange(count), values + noise * rng.standard_normal(count), spans
+    """Any waveform, with a part of one beat changed."""
+    period, count, spans = log_uniform(rng, 15, 300), 9000, []
+    values = signals.waveform(rng, count, period)
+    for at in np.array([1800, 4500, 7000]) + rng.integers(1200, size=3):
+        length = int(max(8, period * rng.uniform(0.2, 1.5)))
+        part, steps = values[at : at + length], np.arange(length)
+        changed = (
+            part[::-1],
+            np.linspace(part[0], part[-1], length),
+            part.mean() + rng.choice([-1, 0.4, 1.8]) * (part - part.mean()),
+            np.interp(at + rng.choice([0.5, 2]) * steps, np.arange(count), values),
+            part + rng.choice([-1, 1]) * np.hanning(length),
+        )[rng.integers(5)]
+        change = np.minimum(3 * np.hanning(length), 1) * (changed - part)
+        if np.mean(change**2) > 0.25:
+            part += change
+            spans.append((int(at), int(at) + length + 30))
+    return 1.7e9 + rng.choice([60.0, 300.0]) * np.arange(count), values, spans
+
+
+def _recurring(rng: Random) -> Scene:
+    """Plain spikes, again and again, that keep no timetable."""
+    times, values, sigma = _background(rng, 9000)
+    rows = 400 + np.cumsum(rng.uniform(0.5, 1.5, 60) * log_uniform(rng, 100, 400)).astype(int)
+    rows = rows[rows < len(values) - AFTER]
+    values[rows] += rng.choice([-1, 1]) * log_uniform(rng, 11, 40) * sigma
+    return times, values, [(at, at + AFTER) for at in rows.tolist()]
 
 
 def _clock_change(rng: Random) -> Scene:
@@ -122,7 +131,7 @@ def _clock_change(rng: Random) -> Scene:
     times = 1.7e9 + rng.choice([60, 300, 300, 900]) * np.arange(8000.0)
     local = times + rng.choice([-3600, 3600]) * (np.arange(8000) > rng.integers(3000, 6000))
     on = (local - rng.uniform(0, DAY)) % DAY < rng.uniform(6, 14) * 3600
-    return times, _log_uniform(rng, 10, 100) * on + rng.standard_normal(8000), []
+    return times, log_uniform(rng, 10, 100) * on + rng.standard_normal(8000), []
 
 
 def _huge(rng: Random) -> Scene:
@@ -131,7 +140,7 @@ def _huge(rng: Random) -> Scene:
     if rng.random() < 0.3:  # a cycle with no noise
         values = np.resize(rng.standard_normal(rng.integers(2, 40)).cumsum(), len(values))
     at, length = int(rng.integers(300, 2400)), int(rng.choice([1, 1, 3, 30]))
-    values[at : at + length] += rng.choice([-1, 1]) * _log_uniform(rng, 2, 1000) * np.ptp(values)
+    values[at : at + length] += rng.choice([-1, 1]) * log_uniform(rng, 2, 1000) * np.ptp(values)
     return times, values, [(at, at + length - 1 + AFTER)]
 
 
@@ -140,13 +149,13 @@ def _goes_quiet(rng: Random) -> Scene:
     spans = [(at, at + int(rng.integers(80, 200))) for at in (1500, 3700)]
     for first, last in spans:
         part = values[first : last - AFTER]
-        part[:] = values.mean() + _log_uniform(rng, 0.01, 0.12) * (part - values.mean())
+        part[:] = values.mean() + log_uniform(rng, 0.01, 0.12) * (part - values.mean())
     return times, values, spans
 
 
 def _chatter(rng: Random) -> Scene:
     """A switch or a pulse that comes far more often than it used to."""
-    changes = rng.random(5000) < _log_uniform(rng, 0.004, 0.02)
+    changes = rng.random(5000) < log_uniform(rng, 0.004, 0.02)
     spans = [(at, at + int(rng.integers(50, 150))) for at in (2000, 4000)]
     for first, last in spans:
         changes[first : last - AFTER] = rng.random(last - AFTER - first) < rng.uniform(0.25, 0.6)
@@ -155,18 +164,22 @@ def _chatter(rng: Random) -> Scene:
     return 1.7e9 + 300.0 * np.arange(5000), values + noise, spans
 
 
-SCENES: dict[str, Callable[[Random], Scene]] = {
-    **{fault: partial(_textbook, fault) for fault in signals.FAULTS},
-    "huge": _huge,
-    "goes quiet": _goes_quiet,
-    "chatter": _chatter,
-    "missing peak": _missing_peak,
-    "wrong order": _wrong_order,
-    "misshapen": _misshapen,
-    "odd beat": _odd_beat,
-    "clock change": _clock_change,
+# By group and family: how to make one, and how many.
+SCENES: dict[tuple[str, str], tuple[Callable[[Random], Scene], int]] = {
+    ("certain", "spike"): (partial(_textbook, "spike"), 140),
+    ("certain", "shift"): (partial(_textbook, "shift"), 160),
+    ("certain", "spread"): (partial(_textbook, "spread"), 100),
+    ("certain", "stuck"): (partial(_textbook, "stuck"), 32),
+    ("certain", "recurring"): (_recurring, 24),
+    ("certain", "huge"): (_huge, 300),
+    ("faulty", "goes quiet"): (_goes_quiet, 24),
+    ("faulty", "chatter"): (_chatter, 32),
+    ("faulty", "missing peak"): (_missing_peak, 32),
+    ("faulty", "wrong order"): (_wrong_order, 48),
+    ("faulty", "misshapen"): (_misshapen, 60),
+    ("faulty", "clock change"): (_clock_change, 48),
+    ("waveform", "odd beat"): (_odd_beat, 160),
 }
-COUNTS = {"spike": 60, "shift": 80, "spread": 60, "huge": 240, "odd beat": 80, "clock change": 48}
 
 
 def _related(rng: Random, fields: int, count: int) -> tuple[Array, Array]:
@@ -176,7 +189,7 @@ def _related(rng: Random, fields: int, count: int) -> tuple[Array, Array]:
         [signals.autoregressive(rng, times, rng.choice([0.01, 0.8, 0.97])) for _ in range(fields)]
     )
     follows = np.r_[0, 0, rng.integers(fields, size=fields - 2)]
-    return times, causes[:, follows] + _log_uniform(rng, 0.03, 0.2) * rng.standard_normal(
+    return times, causes[:, follows] + log_uniform(rng, 0.03, 0.2) * rng.standard_normal(
         causes.shape
     )
 

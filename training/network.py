@@ -7,33 +7,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddwatch.operators.views.comparison import FOURTH, MARKS, Lanes
-from oddwatch.operators.views.weighing import CONTEXT, EACH, HIDDEN, RATIOS, weights_dtype
+from oddwatch.operators.views.weighing import CONTEXT, EACH, HIDDEN, PANEL, RATIOS, weights_dtype
+from training.courses import Course
 
 Floats = NDArray[np.float32]
 BAG = 6  # rows
-STEPS, BAGS_A_STEP, ROWS_A_STEP = 1800, 64, 640
+BAGS_A_STEP, ROWS_A_STEP = 64, 640
 RATE = 0.01
-# Measures share most of their weights, and pay more for what is their own.
-SHARED_DECAY, OWN_DECAY = 1e-4, 5e-3
-DROPOUT = 0.1  # of the measures, so that the rest can do without any one
+SHARED_DECAY = 1e-4  # measures share most of their weights, and pay more for what is their own
 GAIN = 2.0  # of the ratios, to bring them near unit size
 
 
 class Lessons(NamedTuple):
     bags: Floats  # faults, rows, inputs
     bag_weights: Floats
-    bag_doubts: Floats  # the chance that a label marks nothing that can be seen
+    bag_doubts: Floats  # the chance that a label is wrong
+    bag_bars: Floats  # by which the bar is higher for its series
     rows: Floats  # of healthy readings
     row_weights: Floats
-    row_doubts: Floats  # the chance that one is a fault with no label
+    row_doubts: Floats
+    row_bars: Floats
 
 
 def first_guess(lanes: Lanes) -> NDArray[np.void]:
-    """The sum of how far the measures are past their fourth blocks."""
-    weights = np.zeros(1, weights_dtype(lanes))
+    """The sum of how far the measures are past their fourth blocks, for every network."""
+    weights = np.zeros(PANEL + 1, weights_dtype(lanes))
     weights["units"] = HIDDEN
-    weights["first"][0, 0, FOURTH], weights["first_bias"][0, 0] = 1.0, -0.1
-    weights["second"][0, : len(lanes.measures), 0], weights["last"][0, 0] = 1.0, 2.0
+    weights["first"][:, 0, FOURTH], weights["first_bias"][:, 0] = 1.0, -0.1
+    weights["second"][:, : len(lanes.measures), 0], weights["last"][:, 0] = 1.0, 2.0
     weights["last_bias"], weights["slope"] = -8.0, 1.0
     return weights
 
@@ -75,7 +76,9 @@ def _slope(odds: Floats, doubts: Floats) -> Floats:
     return -chance * (1 - chance) / (doubts + chance)
 
 
-def fit(lanes: Lanes, lessons: Lessons, seed: int, without: Sequence[int] = ()) -> NDArray[np.void]:
+def fit(
+    lanes: Lanes, lessons: Lessons, course: Course, seed: int, without: Sequence[int] = ()
+) -> NDArray[np.void]:
     """`without` lists measures that get no weight."""
     rng, measures = np.random.default_rng(seed), len(lanes.measures)
     shapes = {
@@ -99,42 +102,41 @@ def fit(lanes: Lanes, lessons: Lessons, seed: int, without: Sequence[int] = ()) 
     used = np.ones((measures, 1, 1), "f4")
     used[list(without)] = 0
 
-    def draws(weights: Floats, each_step: int, power: float) -> tuple[NDArray[np.intp], Floats]:
-        chances = weights.astype(float) ** power
-        chances /= chances.sum()
-        picks = rng.choice(len(weights), (STEPS, each_step), p=chances)
-        return picks, weights / chances / each_step / lessons.bag_weights.sum()
+    def draws(weights: Floats, each_step: int) -> tuple[NDArray[np.intp], float]:
+        """Drawn by weight, so all that are drawn weigh the same."""
+        picks = rng.choice(len(weights), (course.steps, each_step), p=weights / weights.sum())
+        return picks, weights.sum() / each_step / lessons.bag_weights.sum()
 
-    bag_picks, bag_weights = draws(lessons.bag_weights, BAGS_A_STEP, 1.0)
-    row_picks, row_weights = draws(lessons.row_weights, ROWS_A_STEP, 1.0)
+    bag_picks, bag_weight = draws(lessons.bag_weights, BAGS_A_STEP)
+    row_picks, row_weight = draws(lessons.row_weights, ROWS_A_STEP)
     for step, (bags, rows) in enumerate(zip(bag_picks, row_picks, strict=True), 1):
 
         def loss_slope(odds: Floats, bags=bags, rows=rows) -> Floats:  # type: ignore[no-untyped-def]
             within, healthy = odds[: -len(rows)].reshape(-1, BAG), odds[-len(rows) :]
             shares = np.exp(within - within.max(axis=1, keepdims=True))
             shares /= shares.sum(axis=1, keepdims=True)
-            found = bag_weights[bags] * _slope(
-                (shares * within).sum(axis=1), lessons.bag_doubts[bags]
-            )
-            quiet = -row_weights[rows] * _slope(-healthy, lessons.row_doubts[rows])
+            above = (shares * within).sum(axis=1) - lessons.bag_bars[bags]
+            found = bag_weight * _slope(above, lessons.bag_doubts[bags])
+            below = lessons.row_bars[rows] - healthy
+            quiet = -row_weight * _slope(below, lessons.row_doubts[rows])
             return np.r_[(found[:, None] * shares).ravel(), quiet]
 
         inputs = np.r_[lessons.bags[bags].reshape(-1, lessons.rows.shape[1]), lessons.rows[rows]]
         kept = (
             used
-            * (rng.random((measures, len(inputs), 1), "f4") > DROPOUT)
-            / np.float32(1 - DROPOUT)
+            * (rng.random((measures, len(inputs), 1), "f4") > course.dropout)
+            / np.float32(1 - course.dropout)
         )
         gradients = _gradients(p, inputs, kept, loss_slope)
-        rate = RATE * min(step / 50, 1.0, 2.2 * (1 - step / STEPS) + 0.1)
+        rate = RATE * min(step / 50, 1.0, 2.2 * (1 - step / course.steps) + 0.1)
         for name, gradient in gradients.items():
-            decay = OWN_DECAY if name in ("first", "bias", "second") else SHARED_DECAY
+            decay = course.decay if name in ("first", "bias", "second") else SHARED_DECAY
             gradient = gradient + decay * (name != "last_bias") * p[name]
             means[name] += 0.1 * (gradient - means[name])
             squares[name] += max(0.01, 1 / step) * (gradient**2 - squares[name])
             pace = rate * (0.3 if name in ("first", "second") else 1.0)
             p[name] -= pace * means[name] / (np.sqrt(squares[name]) + 1e-7)
-            averages[name] += max(5 / STEPS, 1 / step) * (p[name] - averages[name])
+            averages[name] += max(5 / course.steps, 1 / step) * (p[name] - averages[name])
 
     first, bias, second = _whole(averages)
     weights = np.zeros(1, weights_dtype(lanes))
@@ -142,7 +144,9 @@ def fit(lanes: Lanes, lessons: Lessons, seed: int, without: Sequence[int] = ()) 
     weights["first"] = GAIN * (used * first).transpose(2, 1, 0)
     weights["first_bias"] = (used * bias)[:, 0].T
     second = second.reshape(measures, EACH, HIDDEN).transpose(1, 0, 2).reshape(-1, HIDDEN)
-    weights["second"], weights["slope"] = np.r_[second, averages["context"]], 1.0
+    weights["second"] = np.r_[second, averages["context"]]
+    for name in ("bar", "by_pace", "by_haste", "by_youth", "slope"):
+        weights[name] = getattr(course, name)
     for name in ("second_bias", "last", "last_bias"):
         weights[name] = averages[name]
     return weights

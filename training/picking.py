@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddwatch.operators.views.comparison import SELDOM
-from oddwatch.operators.views.weighing import RATIOS
+from oddwatch.operators.views.weighing import RATIOS, pace
+from training.courses import REAL, Course
 from training.examples import Example
 from training.network import BAG, Floats, Lessons
 from training.running import Run
@@ -15,21 +16,11 @@ from training.running import Run
 CHUNK = 32  # healthy rows, of which the strongest is picked
 UNJUDGED = 300  # rows
 MONTH = 30 * 86400.0
-# What a group's families weigh together: all their faults, or one false alarm a month.
-FAULT_WEIGHTS = {"labelled": 6.0, "planted": 1.5, "battered": 1.5, "faulty": 4.5}
-ALARM_WEIGHTS = {
-    "healthy": 0.5,
-    "planted": 0.1,
-    "battered": 0.1,
-    "textbook": 3.0,
-    "fast": 1.0,
-    "quiet": 0.7,
-    "faulty": 0.5,
-}
-FAULT_WORTH = {"nab": 2.0}  # false alarms; its own scoring counts a miss as far worse
-ALARM_WORTH = {"clock change": 6.0}  # a few days of each series say all that it has to say
-FAULT_DOUBTS = {"labelled": 0.03, "planted": 0.002, "battered": 0.002, "faulty": 0.001}
-ALARM_DOUBTS = {"labelled": 0.02, "healthy": 0.02, "planted": 0.02, "battered": 0.02}
+# Against others of their group. NAB's own scoring counts a miss as far worse than a false alarm.
+FAULT_WORTH = {"nab": 2.0}
+# These have few readings that matter.
+ALARM_WORTH = {"clock change": 6.0, "rounded": 5.0, "on/off": 4.0, "office hours": 2.0}
+LEAST_DOUBT = 0.0005
 
 
 class Picks(NamedTuple):
@@ -37,6 +28,7 @@ class Picks(NamedTuple):
     bags: Floats
     rows: Floats
     stands_for: Floats  # so many chunks, for each row
+    cadence: float
 
 
 def pick(example: Example, run: Run, rng: np.random.Generator) -> Picks:
@@ -60,40 +52,40 @@ def pick(example: Example, run: Run, rng: np.random.Generator) -> Picks:
     chunks = run.weighed[healthy] // CHUNK
     order = np.lexsort((-odds[healthy], chunks))
     strongest = healthy[order[np.diff(chunks[order], prepend=-1) > 0]]
-    chances = np.clip(np.exp(0.7 * (odds[strongest] + 3)), 0.04, 1)
+    chances = np.clip(np.exp(0.5 * (odds[strongest] + 1.5)), 0.06, 1)
     kept = rng.random(len(strongest)) < chances
-    anyhow = healthy[rng.random(len(healthy)) < 0.003]
+    anyhow = healthy[rng.random(len(healthy)) < 0.002]
     # Easy rows count for less than they stand for, which spends the fitting on the hard ones.
-    stands_for = np.r_[chances[kept] ** -0.5, np.ones(len(anyhow))]
+    stands_for = np.r_[chances[kept] ** -0.75, np.ones(len(anyhow))]
     rows = run.inputs[np.r_[strongest[kept], anyhow]]
-    return Picks(example, np.array(bags, "f4").reshape(-1, BAG, rows.shape[1]), rows, stands_for)
+    stacked = np.array(bags, "f4").reshape(-1, BAG, rows.shape[1])
+    return Picks(example, stacked, rows, stands_for, float(np.median(np.diff(example.times))))
 
 
-def _months(example: Example) -> float:
-    """As if readings came between one and 30 minutes apart, so that no cadence rules the rest."""
-    return len(example.times) * float(np.clip(np.median(np.diff(example.times)), 120, 1800)) / MONTH
+def _months(picks: Picks) -> float:
+    """As if readings came between 2 and 30 minutes apart, so that no cadence rules the rest."""
+    return len(picks.example.times) * min(max(picks.cadence, 120), 1800) / MONTH
 
 
-def lessons(picks: Sequence[Picks]) -> Lessons:
-    """Families weigh equally. In a labelled series a false alarm costs what a missed fault does."""
-    picks = [each for each in picks if each.example.may_train]
+def lessons(picks: Sequence[Picks], course: Course) -> Lessons:
     faults: Counter[tuple[str, str]] = Counter()
     months: Counter[tuple[str, str]] = Counter()
     for each in picks:
         faults[each.example[:2]] += len(each.bags) / np.sqrt(len(each.bags) + 2)
-        months[each.example[:2]] += _months(each.example)
+        months[each.example[:2]] += _months(each)
     families = Counter(group for group, _ in months)
     bag_parts, row_parts = [], []
     for each in picks:
         group, both = each.example.group, each.example[:2]
-        fault = FAULT_WEIGHTS.get(group, 0) / families[group] / max(faults[both], 1)
+        fault = course.faults.get(group, 0) / families[group] / max(faults[both], 1)
         fault /= np.sqrt(len(each.bags) + 2)
-        alarm = ALARM_WEIGHTS.get(group, 0) / families[group] / months[both] or fault
+        alarm = course.alarms.get(group, 0) / families[group] / months[both] or fault
         fault *= FAULT_WORTH.get(each.example.family, 1.0)
         alarm *= ALARM_WORTH.get(each.example.family, 1.0)
-        bag_parts.append(np.full((len(each.bags), 2), (fault, FAULT_DOUBTS.get(group, 0.0))))
-        doubts = np.full(len(each.rows), ALARM_DOUBTS.get(group, 0.001))
-        row_parts.append(np.c_[alarm * each.stands_for, doubts])
+        bar, unseen = course.by_pace * pace(each.cadence), course.unseen.get(group, LEAST_DOUBT)
+        bag_parts.append(np.full((len(each.bags), 3), (fault, unseen, bar)))
+        doubt = course.unlabelled if group in REAL else LEAST_DOUBT
+        row_parts.append(np.c_[alarm * each.stands_for, np.full((len(each.rows), 2), (doubt, bar))])
     return Lessons(
         np.concatenate([each.bags for each in picks]),
         *np.concatenate(bag_parts).T,

@@ -17,11 +17,10 @@ from training.signals import Array
 
 ROW = np.dtype(
     [
-        ("odds", "f4"),
+        ("odds", "f4"),  # above the bar, by the surer network
         ("rarity", "f4"),
         ("opened", "i1"),  # the kind of incident
         ("open", "?"),
-        ("showing", "i8"),
         ("disturbed", "?"),  # by an incident, shown or not
         ("watched", "f8"),  # NaN where the views saw nothing
     ]
@@ -36,19 +35,21 @@ class Run(NamedTuple):
 
 
 @step
-def _note(row, rarity, case, work, outbox, inputs):
+def _note(row, rarity, is_weighed, case, work, outbox, inputs):
     """Returns how many rows of `inputs` were filled."""
     for event in outbox["events"][: outbox["count"]]:
         if event["status"] == lifecycle.OPEN:
             row["opened"] = event["incident"]["kind"]
-    outbox["count"], row["showing"] = 0, case["showing"]
+    outbox["count"] = 0
     row["open"], row["disturbed"] = (
         lifecycle.is_open(case["incident"]),
         case["incident"]["kind"] != 0,
     )
-    row["rarity"], row["odds"] = rarity, work["scratch"]["odds"] if rarity > ORDINARY else ORDINARY
-    if row["odds"] == ORDINARY:
+    row["rarity"], row["odds"] = rarity, ORDINARY
+    if rarity == ORDINARY or not is_weighed:
         return 0
+    odds, weights = work["odds"], work["weights"]
+    row["odds"] = max(odds[0] - weights[0]["bar"], odds[1] - weights[-1]["bar"], ORDINARY + 1)
     ratios, given = work["numbers"]["ratios"], work["scratch"]["inputs"]
     for at in range(ratios.size):
         inputs[at] = ratios[at // ratios.shape[1], at % ratios.shape[1]]
@@ -60,11 +61,13 @@ def _note(row, rarity, case, work, outbox, inputs):
 @kernel
 def _run_series(records, rules, works, outboxes, times, values, rows, inputs):
     series, work, outbox, seen = records[0], works[0], outboxes[0], 0
+    work["sample"]["key_rested"] = np.inf
     for at in range(len(times)):
         rows[at]["odds"], rows[at]["rarity"], rows[at]["watched"] = ORDINARY, ORDINARY, np.nan
         if np.isfinite(values[at]):
             watch.watch(series, rules[0], work, WATCHED, times[at], 0.0, values[at], outbox)
-            seen += _note(rows[at], series["rarity"], series["case"], work, outbox, inputs[seen])
+            rarity, case = series["rarity"], series["case"]
+            seen += _note(rows[at], rarity, series["scored"], case, work, outbox, inputs[seen])
             rows[at]["open"] |= lifecycle.is_open(series["trends"]["incident"])
             rows[at]["watched"] = work["sample"]["value"] if series["scored"] else np.nan
     return seen
@@ -96,7 +99,7 @@ def _run_key(records, rules, works, outboxes, times, fields, rows, inputs):
             disturbed,
             outbox,
         )
-        seen += _note(rows[at], group["rarity"], group["case"], work, outbox, inputs[seen])
+        seen += _note(rows[at], group["rarity"], True, group["case"], work, outbox, inputs[seen])
     return seen
 
 

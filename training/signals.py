@@ -13,6 +13,10 @@ DAY = 86400.0
 TRAINING_SEEDS = 1000  # benchmarks and tests use higher ones
 
 
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def autoregressive(rng: np.random.Generator, times: Array, memory: float = 0.0) -> Array:
     memory = memory or rng.choice([0.7, 0.9, 0.95])
     steps = rng.normal(0, np.sqrt(1 - memory**2), len(times))
@@ -157,6 +161,23 @@ def regimes(rng: np.random.Generator, cycles: int, swapped: int) -> tuple[Array,
     stays = rng.integers(10, 30, order.size)
     values = np.repeat(levels[order.ravel()], stays)
     return values + rng.normal(0, 0.5, len(values)), int(stays[: swapped * len(levels) + 1].sum())
+
+
+def waveform(rng: np.random.Generator, readings: int, period: float) -> Array:
+    """A few bumps in each beat, as of a heart or a gait. Speed and heights vary a little."""
+    zeros, jitter = np.zeros(readings), rng.uniform(0, 0.15)
+    speed = 1 + rng.uniform(0, 0.12) * autoregressive(rng, zeros, 1 - rng.choice([1, 0.2]) / period)
+    turns, values = np.cumsum(np.maximum(speed, 0.3)) / period, zeros.copy()
+    for _ in range(rng.integers(2, 7)):
+        width = max(log_uniform(rng, 0.01, 0.25), 0.8 / period)
+        beat, phase = np.divmod(turns + rng.random(), 1)
+        heights = rng.normal() * width**-0.3 * rng.normal(1, jitter, int(beat[-1]) + 1)
+        values += heights[beat.astype(int)] * np.exp(-0.5 * ((phase - 0.5) / width) ** 2)
+    wander = np.convolve(autoregressive(rng, zeros, 0.998), np.ones(40) / 40, "same")
+    values = values / values.std() + rng.choice([0, 0.1, 0.5]) * wander
+    values += log_uniform(rng, 0.003, 0.1) * _noise(rng, zeros)
+    least_step = log_uniform(rng, 0.005, 0.08)
+    return np.round(values / least_step) * least_step if rng.random() < 0.3 else values
 
 
 SHAPE_FAULTS = {"slower": 0.4, "faster": 2.0, "backwards": -1.0}

@@ -13,5 +13,5 @@ from oddwatch.cli import main
 from oddwatch.operators.views import weighing
 
 folder, number = Path(sys.argv.pop(1)), int(sys.argv.pop(1))
-weighing.shipped = lambda name: np.load(folder / f"{name}.npy")[number : number + 1]
+weighing.shipped = lambda name: np.load(folder / f"{name}.npy")[number]
 main()

@@ -217,7 +217,11 @@ def run(
             muted = muting(rule, mutes, time, utc_offset)
             if len(idle) > 0 and idle[cell]:
                 muted, is_stopped = MUTED, True
+            was_open = is_open(series["case"]["incident"])
+            work["sample"]["key_rested"] = key["active"] - key["stirred"]
             watch.watch(series, rule, work, muted, time, utc_offset, values[cell], outbox)
+            if is_open(series["case"]["incident"]) and not was_open:
+                key["stirred"] = key["active"]
             entry["open"] += _open_count(series)
             link["ready"] = is_ready(series["scale"])
             score, case = max(score, series["score"]), series["case"]

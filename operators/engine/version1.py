@@ -194,7 +194,7 @@ def _case(old: Record, case: Record, reference: Record) -> None:
     first, view = case["incident"]["first"], int(old["first"]["view"]) % len(_SAYS)
     first["says"], first["of_rate"] = _SAYS[view], view == _RATE
     case["set_aside"], case["lead_peak"] = old["kind"] != lifecycle.NONE, np.inf
-    case["showing"] = -1
+    case["showing"], case["rested"] = -1, lifecycle.MAX_CALM
     case["holding"], case["readings"] = reference["gate"], 1
     case["precedents"]["current"]["serial"] = old["repeat"]
 
@@ -265,9 +265,11 @@ def _series(old: Record, new: Record) -> None:
     )
 
     _errors(old, new, unit)
-    for name in ("mean_4", "mean_16", "mean_64", "before"):
+    for name in ("mean_16", "mean_64", "before"):
         new["change"][name] = scale["x"]
     new["change"]["baseline"] = new["cycles"]["mean"] = levels["centre"] / unit
+    swing = new["spread"]["usual"]
+    new["swings"] = 0.0, scale["x"], swing, levels["centre"] / unit, 0.2, swing
     new["repeats"] = max(old["run"] - 1, 0), scale["low"], scale["high"]
     _profile(old["daily"], new["cycles"]["daily"], unit)
     _profile(old["weekly"], new["cycles"]["weekly"], unit)
@@ -284,6 +286,7 @@ def _series(old: Record, new: Record) -> None:
         old["levels"], new["order"]["regimes"], old["levels"]["centres"], old["regime_unit"] / unit
     )
     new["order"]["noise"], new["order"]["points"] = old["noise"] / unit, scale["x"]
+    new["order"]["jumps"] = 0.05  # which it did not count
 
 
 def _errors(old: Record, new: Record, unit: float) -> None:

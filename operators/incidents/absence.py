@@ -21,7 +21,7 @@ ABSENCE = np.dtype(
         ("count", "i8"),
         ("usual", "f8"),
         ("longest", "f8"),
-        ("reported", "f8"),
+        ("reported", "f8"),  # which `silence.report` sets
         ("incident", INCIDENT),
     ]
 )

@@ -13,18 +13,18 @@ from oddwatch.operators.incidents.lifecycle import INCIDENT, NONE
 from oddwatch.operators.rules import MONTH, is_wanted
 from oddwatch.operators.views import comparison
 from oddwatch.operators.views.comparison import BODY, CLEAN, OFTEN, SELDOM, Lanes
-from oddwatch.operators.views.plain import SHARP
 from oddwatch.operators.views.sample import ROUTINE, STUCK
 
 LEAD_SHARE = 0.5  # of its peak, above which the measure that led an incident keeps it open
 HOLD = 1.2  # times its usual highest, beyond which an instant measure does
+SHARP = 3.1  # a lane whose highest is within so many times its body has no tail
 ONSET_READINGS = 4
 # An incident this brief, and within so many times the ordinary range, was only the tail.
 BRIEF, MARGINAL = 16, 1.8
 # Three long incidents in a thousand readings or so are a habit, as are a few dozen brief ones.
 HABIT, LONG_READINGS, BURDEN_READINGS = 200.0, 100, 1200
 # Trouble comes in spells, and one incident has told of it.
-WARINESS, WARY_READINGS = 2.0, 300
+WARINESS, WARY_READINGS = 3.0, 200
 ORDINARY, OUTLYING, ENDED = range(3)  # what a reading is to its case
 
 
@@ -37,7 +37,8 @@ def case_dtype(lanes: Lanes) -> np.dtype:
             ("burden", "f8"),  # a fading count of the readings that were kept from learning
             ("lead_body", "f8"),
             ("lead_peak", "f8"),
-            ("is_plain", "i8"),  # whether it has gone well beyond the ordinary range
+            ("is_plain", "i4"),  # whether it has gone well beyond the ordinary range
+            ("rested", "i4"),  # readings since the last one recovered, as far as that matters
             ("showing", "i8"),  # a bit for each lane that has shown it
             ("readings", "i8"),  # since it began, outlying or not
             ("incident", INCIDENT),
@@ -147,6 +148,7 @@ def judge(
     if case["readings"] <= BRIEF and not case["is_plain"]:
         comparison.pardon(reference)
     close(case, lifecycle.RECOVERED, outbox)
+    case["rested"] = 0
     return ENDED
 
 
@@ -171,6 +173,7 @@ def close(case: Record, how: int, outbox: Record) -> None:
 @step
 def relax(case: Record) -> None:
     """Call at each reading."""
+    case["rested"] = min(case["rested"] + 1, lifecycle.MAX_CALM)
     case["wariness"] *= 1 - 1 / WARY_READINGS
     case["burden"] *= 1 - (case["incident"]["kind"] == NONE) / BURDEN_READINGS
 
@@ -209,4 +212,6 @@ def count(
         lifecycle.announce_drift(incident, outbox)
     else:
         lifecycle.reveal(incident, kind, outbox)
+        if case["rested"] < lifecycle.MAX_CALM:  # the last was closed in a lull
+            incident["longest_lull"] = lifecycle.CALM + case["rested"]
         earlier["current"]["serial"] = incident["repeat"]

@@ -78,6 +78,12 @@ def _outlier(finding: Finding) -> str:
         return f"readings vary {more} than usual: by about {measure}, against {usual}"
     if finding.says == sample.SHAPE:
         return f"the last readings, ending at {value}, have a shape that this series has not shown"
+    if finding.says == sample.STAY:
+        return (
+            f"the last {finding.measure:.0f} readings have kept "
+            f"{'above' if finding.side > 0 else 'below'} about "
+            f"{_numbers(finding.usual, finding.value)[0]}, which this series usually crosses sooner"
+        )
     side = "above" if finding.measure > finding.usual else "below"
     if finding.says == sample.MEAN:
         return f"the last readings average {measure}, having moved {side} the usual {usual}"

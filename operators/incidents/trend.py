@@ -11,6 +11,7 @@ import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.incidents import lifecycle
+from oddwatch.operators.incidents.deciding import monthly_nats
 from oddwatch.operators.incidents.lifecycle import ACCEPTED, INCIDENT, NONE, RECOVERED, TREND
 from oddwatch.operators.rules import DAY, is_wanted
 
@@ -111,7 +112,7 @@ def watch(
             now["side"], now["of_rate"] = 1 if moved > 0 else -1, not has_limits
             now["measure"] = sample["value"] + sample["unit"] * (scale["means"][0] - sample["x"])
             now["usual"] = now["measure"] - sample["unit"] * moved
-            now["score"] = -math.log(min(sample["cadence"] / (30 * DAY), 0.02)) + 1
+            now["score"] = monthly_nats(sample["cadence"]) + 1
             now["score"] += 4 * math.log(max(times, 1e-3))
             wanted = times > 1 and now["score"] >= limit and is_wanted(rule, now)
             rate = sample["unit"] * moved / (STEPS * seconds)
@@ -132,7 +133,7 @@ def watch(
 
 @step
 def _follow(trends: Record, rule: Record, is_moving: bool, outbox: Record) -> None:
-    """It does not level off while another incident of the series `is_moving`."""
+    """It does not level off while the series or its key `is_moving` in another way."""
     means, opening = trends["scales"][trends["scale"]]["means"], trends["opening"]
     if (
         max((means[0] - means[STEPS]) / opening, (means[0] - means[2 * STEPS]) / opening / 2)
@@ -142,6 +143,7 @@ def _follow(trends: Record, rule: Record, is_moving: bool, outbox: Record) -> No
         return
     is_back = (means[0] - trends["start"]) / opening < 0.5
     if is_back or not is_moving:
+        trends["incident"]["last_time"] = outbox["now"]["time"]
         lifecycle.end(trends["incident"], RECOVERED if is_back else ACCEPTED, outbox)
 
 

@@ -11,10 +11,11 @@ from oddwatch.operators.tracds import regimes
 from oddwatch.operators.views import change
 from oddwatch.operators.views.catalogue import LANES
 from oddwatch.operators.views.comparison import CLEAN
-from oddwatch.operators.views.sample import LOUD, MEAN, ORDER, QUIET, STUCK
+from oddwatch.operators.views.sample import LOUD, MEAN, ORDER, QUIET, STAY, STUCK
 
 MEASURES = len(LANES.measures)
 LEVEL, RUN, LOUD_8 = LANES.index["level"], LANES.index["run"], LANES.index["loud_8"]
+SWING, STILL = LANES.index["swing"], LANES.index["still"]
 
 # In an incident the forecast would follow the fault, so what was expected at its start is kept.
 EXPECTATION = np.dtype([("x", "f8"), ("part", "f8")])
@@ -58,8 +59,10 @@ def explain(
         now["measure"] = in_user_units(series, mean)
         now["usual"] = in_user_units(series, mean - away + reference["centre"][lane % MEASURES])
     elif says in (LOUD, QUIET):
-        now["measure"] = size * series["spread"]["size_8"]
-        now["usual"] = size * reference["centre"][LOUD_8]
+        of = SWING if lane in (SWING, STILL) else LOUD_8
+        now["measure"], now["usual"] = size * values["lanes"][of], size * reference["centre"][of]
+    elif says == STAY:
+        now["measure"], now["usual"] = abs(away), in_user_units(series, series["swings"]["middle"])
     elif says == STUCK:
         now["measure"] = series["repeats"]["run"] + 1
         now["usual"] = 1 + reference["centre"][lane] + reference["marks"][CLEAN, lane]
@@ -69,7 +72,7 @@ def explain(
         noise = min(0.5 * (now["high"] - now["low"]), 0.3 * abs(usual - now["value"]))
         now["measure"], now["usual"] = in_user_units(series, order["points"][0, 0]), usual
         now["expected"], now["low"], now["high"] = usual, usual - noise, usual + noise
-    by_mean = says == MEAN or lane % MEASURES == LEVEL
+    by_mean = says in (MEAN, STAY) or lane % MEASURES == LEVEL
     above = (lane < MEASURES) if by_mean else now["value"] > now["expected"]
     if not now["low"] <= now["value"] <= now["high"]:
         above = now["value"] > now["expected"]

@@ -65,16 +65,16 @@ def follow(
 
 
 @step
-def has_lasted(lasting: Record, readings: int, time: float, cyclic: bool, size: float) -> bool:
+def has_lasted(
+    lasting: Record, readings: int, time: float, cyclic: bool, size: float, is_stirred: bool
+) -> bool:
     seconds = CYCLIC_PATIENCE_SECONDS if cyclic else PATIENCE_SECONDS
     steady = time - lasting["since"]
     long = steady >= seconds or (
         lasting["steady"] >= CYCLIC_READINGS and steady >= PATIENCE_SECONDS
     )
-    if (
-        lasting["steady"] >= PATIENCE_READINGS * min(max(size / GREAT, 1.0), MOST_PATIENCES)
-        and long
-    ):
+    patience = PATIENCE_READINGS * min(max(size / GREAT, 1.0), MOST_PATIENCES)
+    if lasting["steady"] >= patience and long and not is_stirred:
         return True
     # The count alone decides in the end, for readings whose time hardly moves.
     long = (
@@ -84,12 +84,19 @@ def has_lasted(lasting: Record, readings: int, time: float, cyclic: bool, size: 
 
 
 @step
+def is_stirred(sample: Record) -> bool:
+    """A machine that has only just found another way to go wrong has not settled."""
+    return sample["key_rested"] < 0.9 * PATIENCE_READINGS * sample["cadence"]
+
+
+@step
 def is_due(series: Record, sample: Record, time: float) -> bool:
     """Not while it worsens, breaks a limit, or is like a fault that a user has confirmed."""
     case, lasting, spread = series["case"], series["lasting"], series["spread"]
     size = max(abs(lasting["offset"]), spread["size_128"]) / (sample["high"] - sample["low"])
     size = size if size < math.inf else 0.0  # a constant has no range
-    if not has_lasted(lasting, case["readings"], time, cycles.is_strong(series["cycles"]), size):
+    cyclic = cycles.is_strong(series["cycles"])
+    if not has_lasted(lasting, case["readings"], time, cyclic, size, is_stirred(sample)):
         return False
     others = series["trends"]["incident"]["kind"] + series["limits"]["incident"]["kind"]
     return others == NONE and not precedents.is_known_fault(case["precedents"])
@@ -107,6 +114,7 @@ def _forget_spread(series: Record, traits: Record, usual: float) -> None:
     wipe(series["error"])
     wipe(series["shapes"])
     wipe(series["spread"])
+    series["swings"]["usual_swing"] = series["swings"]["swing"]
     series["spread"]["usual"] = usual
     spreads.restart(series["spread"])
     comparison.clear(series["reference"], traits)
@@ -115,7 +123,8 @@ def _forget_spread(series: Record, traits: Record, usual: float) -> None:
 @step
 def _move_level(series: Record) -> None:
     lrkde.clear(series["level"]["density"])
-    series["change"]["baseline"] = series["change"]["mean_64"]
+    series["change"]["baseline"] = series["swings"]["middle"] = series["change"]["mean_64"]
+    series["swings"]["stay"] = 0.0
     series["lasting"]["grace"] = GRACE
 
 

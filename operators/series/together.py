@@ -15,13 +15,15 @@ from oddwatch.operators.views.joint import JOINT, LANES, PAIR
 from oddwatch.operators.views.sample import VALUE
 from oddwatch.operators.views.weighing import ORDINARY
 
-UNREST_RARITY = -4.0  # a field adds to its key's unrest from here on
-MOST_UNREST = 8.0
-FIELDS_POWER = 1.6  # above 1, since the fields of a key differ in how often they are rare
+UNREST_RARITY = -3.0  # a field adds to its key's unrest from here on
+MOST_UNREST = 4.0
+AGREEMENT = 2.4  # the unrest at which a key is as rare as once a month
+FIELDS_POWER = 2.0  # above 1, since the fields of a key differ in how often they are rare
 
 GROUP = np.dtype(
     [
         ("rarity", "f8"),
+        ("unrest", "f8"),  # of the last round
         ("was_faulty", "i8"),
         ("lasting", learning.LASTING),
         ("case", deciding.case_dtype(LANES)),
@@ -98,7 +100,7 @@ def watch(
         work["traits"],
         work["values"],
     )
-    group["rarity"] = work["scratch"]["odds"] = ORDINARY
+    group["rarity"] = ORDINARY
     if muted != WATCHED:
         deciding.close(case, lifecycle.MUTED, outbox)
     if muted == MUTED or not joint.round_is_complete(model):
@@ -109,9 +111,10 @@ def watch(
     if group["was_faulty"] and incident["kind"] == NONE and not fields_in_incident:
         joint.restart(model)
     joint.measure(model, fields, values)
+    group["unrest"] = values["unrest"] if model["count"] >= joint.WARM_UP // 2 + 1 else 0.0
     rarest = (work["rarity"][0] - math.log(fields) - UNREST_RARITY) / MOST_UNREST
-    rarity = weighing.weigh(reference, work, 0.0, min(max(rarest, 0.0), 1.0), cadence)
-    rarity = max(rarity - case["wariness"], ORDINARY)
+    rarest = min(max(rarest, 0.0), 1.0)
+    rarity = weighing.weigh(reference, work, 0.0, rarest, cadence, case["wariness"])
     deciding.relax(case)
     if model["count"] >= joint.WARM_UP and muted == WATCHED:
         group["rarity"] = rarity
@@ -131,7 +134,7 @@ def watch(
         )
     if incident["kind"] != NONE:
         learning.follow(lasting, case["readings"], now["time"], 0.0, 0.0, 0.0)
-        if learning.has_lasted(lasting, case["readings"], now["time"], False, 0.0) and not (
+        if learning.has_lasted(lasting, case["readings"], now["time"], False, 0.0, False) and not (
             frozen or precedents.is_known_fault(case["precedents"])
         ):
             was_open = lifecycle.is_open(incident)
@@ -154,5 +157,10 @@ def watch(
 
 @step
 def key_rarity(group: Record, rarest_field: float, fields: int) -> float:
-    """Of the key as a whole. The more fields it has, the more often one of them is rare."""
-    return max(rarest_field - FIELDS_POWER * math.log(fields), group["rarity"])
+    """Of the key as a whole. The more fields it has, the more often one of them is rare.
+
+    Fields that agree make up for that. They may be copies, so they count for no more than one.
+    """
+    alone = rarest_field - FIELDS_POWER * math.log(fields)
+    agreed = min(group["unrest"] - AGREEMENT, max(rarest_field, 0.0))
+    return max(alone, agreed, group["rarity"])

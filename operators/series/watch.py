@@ -15,7 +15,7 @@ from oddwatch.operators.series import scale as scales
 from oddwatch.operators.series.clock import JUMP_CADENCES, LATE, advance
 from oddwatch.operators.series.quantity import ANGLE, COUNTER
 from oddwatch.operators.series.scale import FIRST_READINGS, LARGEST
-from oddwatch.operators.views import catalogue, change, comparison, cycles, plain, weighing
+from oddwatch.operators.views import catalogue, change, comparison, cycles, size, weighing
 from oddwatch.operators.views import sample as says
 from oddwatch.operators.views.catalogue import LANES
 from oddwatch.operators.views.comparison import CLEAN
@@ -61,11 +61,12 @@ def _take(series: Record, sample: Record, x: float, time: float) -> bool:
 def _weigh(series: Record, work: Record) -> float:
     reference, sample = series["reference"], work["sample"]
     resolution, waited = sample["resolution"], 1 - 1 / max(sample["gap"], 1.0)
-    rarity = weighing.weigh(reference, work, resolution, waited, sample["cadence"])
+    wariness = series["case"]["wariness"]
+    rarity = weighing.weigh(reference, work, resolution, waited, sample["cadence"], wariness)
     if rarity == ORDINARY:
         return rarity
-    rarity = max(rarity - series["case"]["wariness"], ORDINARY + 1)
-    rarity = plain.raised(rarity, reference, work["values"], resolution)
+    disturbed = series["case"]["incident"]["kind"] != NONE
+    rarity = size.raised(rarity, reference, work["values"], resolution, disturbed)
     if series["scale"]["small_step"] == 0:  # a constant can only be judged against its own size
         rarity = min(rarity, 0.1 + 2 * math.log1p(abs(sample["x"])))
     return rarity
@@ -96,6 +97,11 @@ def _decide(series: Record, rule: Record, work: Record, limit: float, outbox: Re
         return True
 
     what = traits["says"][case["lead"]]
+    if case["incident"]["kind"] == NONE and what in (says.MEAN, says.STAY, says.LOUD):
+        # Such a fault is seen late, when the forecast has already followed it.
+        expected = min(max(series["expectation"]["x"], sample["low"]), sample["high"])
+        series["expectation"]["x"] = expected
+        findings.band(series, expected, now)
     is_shape = what == says.SHAPE and now["low"] <= now["value"] <= now["high"]
     kind = STUCK if what == says.STUCK else TRANSITION if is_shape or what == says.ORDER else VALUE
     findings.explain(series, sample, values, case["lead"], what, now)
@@ -161,10 +167,9 @@ def _step(
     series["score"] = now["score"]
 
     faulty = case["set_aside"] != 0 or (ended and was_aside)
-    ending = ended
-    ended = ended and was_aside
+    restarts = ended and was_aside
     if young:
-        faulty = ended = scales.ranges_out(scale, x) > scales.SUSPECT
+        faulty = restarts = scales.ranges_out(scale, x) > scales.SUSPECT
     if case["incident"]["kind"] != NONE:
         _outlast(series, work, expected, outbox)
     scales.note_step(scale, 0.0 if torn else sample["step"])
@@ -183,11 +188,11 @@ def _step(
         work["traits"],
         work["values"],
         faulty,
-        ending,
+        ended,
         window_readings,
         sample["frozen"] != 0,
     )
-    if ended:
+    if restarts:
         calm = case["incident"]["calm"] >= 4 and not young
         now_at = change.last_four(series["change"], x) if calm else x
         if young:
@@ -205,7 +210,7 @@ def _judge_late(series: Record, rule: Record, work: Record, limit: float, outbox
     if scales.is_ready(scale):
         x = work["values"]["level"] = scales.to_x(scale, watched)
         sample["resolution"], base = scales.resolution(scale, x), now["value"] - watched
-        series["rarity"] = plain.of_level(reference, work["values"], sample["resolution"])
+        series["rarity"] = size.of_level(reference, work["values"], sample["resolution"])
         now["score"] = series["score"] = deciding.score(series["rarity"], sample["cadence"])
         base += scale["origin"]
         now["expected"] = now["usual"] = base + scale["unit"] * reference["centre"][LEVEL]
@@ -266,7 +271,7 @@ def watch(
     in_order = advance(clock, time) != LATE
     outbox["late"] += not in_order
     series["value"], series["score"], series["rarity"] = value, 0.0, ORDINARY
-    series["scored"], work["scratch"]["odds"] = False, ORDINARY
+    series["scored"] = False
     wipe(now)  # it was another series' finding
     now["time"], now["value"] = time, value
     now["expected"] = now["low"] = now["high"] = math.nan
@@ -303,7 +308,7 @@ def watch(
         _step(series, rule, work, x, when, limit, outbox)
         series["scored"] = True
         noise = series["spread"]["usual"]
-        moving = (
+        moving = learning.is_stirred(sample) or (
             sample["fault_seconds"] > 0
             and series["lasting"]["steady"] < learning.PATIENCE_READINGS / 2
         )
@@ -311,7 +316,7 @@ def watch(
             series["trends"], rule, sample, noise, moving, limit, sort["sort"] != COUNTER, outbox
         )
     if steps > 1:
-        series["trace"]["count"] = series["trace"]["kept"] = 0
+        series["trace"]["kept"] = 0
         for at in range(trace.BEFORE):
             points[at] = points[at + trace.DURING]
             points[at]["band"][0] = points[at]["band"][1] = points[at]["band"][2] = math.nan

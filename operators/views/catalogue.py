@@ -13,12 +13,14 @@ from oddwatch.operators.views import (
     repeats,
     shapes,
     spread,
+    swings,
 )
 from oddwatch.operators.views.comparison import Lanes
 
 VIEWS = {
     "level": level,
     "change": change,
+    "swings": swings,
     "repeats": repeats,
     "spread": spread,
     "error": error,
@@ -34,6 +36,7 @@ PARTS: list[tuple[str, np.dtype]] = [(name, view.STATE) for name, view in VIEWS.
 def measure(series: Record, sample: Record, out: Record) -> None:
     level.measure(series["level"], sample, out)
     change.measure(series["change"], sample, out)
+    swings.measure(series["swings"], sample, out)
     repeats.measure(series["repeats"], sample, out)
     error.measure(series["error"], sample, out)
     spread.measure(series["spread"], sample, out)
@@ -47,6 +50,7 @@ def learn(series: Record, sample: Record) -> None:
     """The reading in hand is ordinary."""
     level.learn(series["level"], sample)
     change.learn(series["change"], sample)
+    swings.learn(series["swings"], sample)
     repeats.learn(series["repeats"], sample)
     error.learn(series["error"], sample)
     spread.learn(series["spread"], sample)
@@ -58,9 +62,11 @@ def learn(series: Record, sample: Record) -> None:
 @step
 def restart(series: Record, sample: Record, now_at: float) -> None:
     """Empty the short memories, after a fault or a gap. The series now lies at `now_at`."""
-    change.restart(series["change"], sample, now_at)
+    noise = series["spread"]["usual"]
+    change.restart(series["change"], now_at, noise)
+    swings.restart(series["swings"], now_at)
     spread.restart(series["spread"])
-    cycles.restart(series["cycles"])
+    cycles.restart(series["cycles"], noise)
     shapes.restart(series["shapes"])
     order.restart(series["order"])
 
@@ -69,6 +75,7 @@ def restart(series: Record, sample: Record, now_at: float) -> None:
 def clear(series: Record) -> None:
     """All zeros is a view that knows nothing."""
     wipe(series["change"])
+    wipe(series["swings"])
     wipe(series["repeats"])
     wipe(series["spread"])
     wipe(series["error"])

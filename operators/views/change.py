@@ -3,19 +3,17 @@
 import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
-from oddwatch.operators.views.sample import MEAN, VALUE, Measure, present
+from oddwatch.operators.views.sample import MEAN, VALUE, Measure, present, toward
 
 MEASURES = (
     Measure("step", VALUE, signed=True, instant=True),
     Measure("shift", MEAN, signed=True, instant=True),
-    Measure("fast_change", MEAN, signed=True),
     Measure("slow_change", MEAN, signed=True),
 )
 # Means of about so many readings. The baseline is the only one that faults stay out of.
 STATE = np.dtype(
     [
         ("before", "f8", (3,)),
-        ("mean_4", "f8"),
         ("mean_16", "f8"),
         ("mean_64", "f8"),
         ("baseline", "f8"),
@@ -32,12 +30,10 @@ def last_four(change: Record, x: float) -> float:
 @step
 def measure(change: Record, sample: Record, out: Record) -> None:
     x, before = sample["x"], change["before"]
-    change["mean_4"] += (x - change["mean_4"]) / 2.5
     change["mean_16"] += (x - change["mean_16"]) / 8
     change["mean_64"] += (x - change["mean_64"]) / 32
     out["step"] = sample["step"]
     out["shift"] = present(last_four(change, x) - change["baseline"], x - change["baseline"])
-    out["fast_change"] = change["mean_4"] - change["mean_64"]
     out["slow_change"] = change["mean_16"] - change["baseline"]
     before[0], before[1], before[2] = x, before[0], before[1]
 
@@ -50,8 +46,9 @@ def learn(change: Record, sample: Record) -> None:
 
 
 @step
-def restart(change: Record, sample: Record, level: float) -> None:
-    """`level` is where the series now lies, with as little noise as is known."""
-    change["mean_4"] = change["mean_16"] = change["mean_64"] = level
+def restart(change: Record, level: float, noise: float) -> None:
+    """`level` is about where the series now lies."""
+    level = toward(level, change["baseline"], noise)
+    change["mean_16"] = change["mean_64"] = level
     for i in range(len(change["before"])):
         change["before"][i] = level

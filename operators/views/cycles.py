@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from oddwatch.operators.engine.jit import Record, step
-from oddwatch.operators.views.sample import MEAN, VALUE, Measure, present
+from oddwatch.operators.views.sample import MEAN, VALUE, Measure, present, toward
 
 MEASURES = (
-    Measure("daily", VALUE, signed=True),
     Measure("daily_4", MEAN, signed=True, instant=True),
+    Measure("daily_16", MEAN, signed=True),
+    Measure("daily_change", VALUE, signed=True),
     Measure("weekly", MEAN, signed=True),
     Measure("unseen_hour", VALUE, signed=True),
 )
@@ -42,6 +43,8 @@ STATE = np.dtype(
         ("slope", "f8"),  # of the profile, across its bin
         ("place", "f8"),  # the mean place of readings in their bins, from 0 to 1
         ("before", "f8", (3,)),  # residuals
+        ("daily_16", "f8"),  # means of the residuals
+        ("lately", "f8"),
         ("weekly_4", "f8"),
         ("left", "f8"),  # faded sizes: of the residual, and of the departure from the mean
         ("whole", "f8"),
@@ -145,12 +148,15 @@ def measure(cycles: Record, sample: Record, out: Record) -> None:
     part = daily["usual"][daily["bin"]] + cycles["slope"] * (place - cycles["place"])
     cycles["part"] = part if daily["known"][daily["bin"]] else math.nan
     residual, before = x - cycles["part"], cycles["before"]
-    out["daily"] = residual
     out["daily_4"] = present((residual + before[0] + before[1] + before[2]) / 4, residual)
-    out["weekly"] = math.nan
+    out["weekly"] = out["daily_16"] = math.nan
+    out["daily_change"] = residual - cycles["lately"]
     out["unseen_hour"] = x - min(max(x, cycles["low"]), cycles["high"]) + 0 * cycles["high"]
     if not math.isnan(residual):
         before[0], before[1], before[2] = residual, before[0], before[1]
+        cycles["daily_16"] += (residual - cycles["daily_16"]) / 8
+        cycles["lately"] += (residual - cycles["lately"]) / 16
+        out["daily_16"] = cycles["daily_16"]
         if weekly["known"][weekly["bin"]]:
             cycles["weekly_4"] += (
                 residual - weekly["usual"][weekly["bin"]] - cycles["weekly_4"]
@@ -186,10 +192,11 @@ def is_strong(cycles: Record) -> bool:
 
 
 @step
-def restart(cycles: Record) -> None:
+def restart(cycles: Record, noise: float) -> None:
     before = cycles["before"]
-    before[1] = before[2] = before[0]
+    before[0] = before[1] = before[2] = toward(before[0], 0.0, 2 * noise)
     cycles["weekly_4"] = 0.0
+    cycles["daily_16"] = cycles["lately"] = before[0]
 
 
 @step

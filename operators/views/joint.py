@@ -142,7 +142,7 @@ def measure(joint: Record, fields: int, out: Record) -> None:
     )
     if joint["count"] >= WARM_UP and jump > JUMP * joint["noise"]:
         out["sequence"], joint["usual"] = order.order_nats(
-            joint["regimes"], before, point, joint["noise"]
+            joint["regimes"], before, point, joint["noise"], 1.0
         )
     joint["noise"] = order.follow_median(joint["noise"], jump)
 

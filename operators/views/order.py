@@ -16,6 +16,7 @@ MEASURES = (Measure("order", ORDER, floor=2.0, plain=12.0, instant=True),)
 STATE = np.dtype(
     [
         ("noise", "f8"),  # the median step
+        ("jumps", "f8"),  # the share of readings that are one
         ("usual", "i8"),  # the cluster that should have come
         ("points", "f4", (2, 1)),  # the reading before, and the one in hand
         ("regimes", regimes.regimes_dtype(16, 1)),
@@ -23,9 +24,11 @@ STATE = np.dtype(
 )
 
 JUMP = 6.0  # median steps
+MEMORY = 4096  # readings
 NEAR = 0.3  # a cluster is part of a regime if it lies within this share of the jump from it
 NOISES = 6.0  # and within this many of the usual steps between readings
 MIN_DEPARTURES = 6.0  # from a regime, before its order is known
+MIN_JUMPS = 0.4  # for each departure
 MIN_STAY = 3.0  # mean readings in a regime; anything briefer is a spike
 
 
@@ -47,12 +50,17 @@ def _distance(model: Record, cluster: int, point: NDArray[np.float32]) -> float:
 
 @step
 def order_nats(
-    model: Record, before: NDArray[np.float32], after: NDArray[np.float32], noise: float
+    model: Record,
+    before: NDArray[np.float32],
+    after: NDArray[np.float32],
+    noise: float,
+    jumps: float,
 ) -> tuple[float, int]:
     """The surprise at a jump between two known regimes, and the cluster that usually comes next.
 
     A regime spans several clusters, so transitions are counted between neighbourhoods. The
-    surprise is 0 unless the first regime has often been left, and never for the second.
+    surprise is 0 unless the first regime has often been left, and never for the second. Readings
+    that seldom jump, as the share `jumps` says, drift between their clusters and keep no order.
     """
     reach = 0.0
     for dimension in range(len(before)):
@@ -85,7 +93,7 @@ def order_nats(
                     most, usual = count, target
     known = min(departures, target_departures) >= MIN_DEPARTURES
     lasting = stays >= MIN_STAY * departures and target_stays >= MIN_STAY * target_departures
-    if alike > 0.25 or not (known and lasting):
+    if alike > 0.25 or not (known and lasting) or jumps * stays < MIN_JUMPS * departures:
         return 0.0, chain.NONE
     # The chance of a departure at any one reading, and of its never having gone this way before.
     nats = math.log(stays / departures) + 3 * math.log(departures)
@@ -99,8 +107,12 @@ def measure(order: Record, sample: Record, out: Record) -> None:
     # Readings with no noise change only by jumps.
     noise = min(order["noise"], 0.03 * (sample["high"] - sample["low"]))
     out["order"] = 0.0
-    if size > JUMP * noise and size > 0.1 * (sample["high"] - sample["low"]):
-        out["order"], order["usual"] = order_nats(order["regimes"], points[0], points[1], noise)
+    is_jump = size > JUMP * noise and size > 0.1 * (sample["high"] - sample["low"])
+    if is_jump:
+        out["order"], order["usual"] = order_nats(
+            order["regimes"], points[0], points[1], noise, order["jumps"]
+        )
+    order["jumps"] += (is_jump - order["jumps"]) / min(sample["count"] + 1, MEMORY)
     order["noise"] = follow_median(order["noise"], size)
 
 

@@ -9,7 +9,7 @@ from oddwatch.operators.engine.jit import Record, step
 from oddwatch.operators.lrkde import model as lrkde
 
 # What a reason says of a fault that a measure leads.
-VALUE, MEAN, LOUD, QUIET, STUCK, SHAPE, ORDER, ROUTINE, REST = range(9)
+VALUE, MEAN, LOUD, QUIET, STUCK, SHAPE, ORDER, ROUTINE, STAY = range(9)
 
 # The reading in hand. Views work in a series' own unit, in which single precision is enough.
 SAMPLE = np.dtype(
@@ -31,6 +31,7 @@ SAMPLE = np.dtype(
         ("window", "f8"),
         ("frozen", "i4"),
         ("fault_seconds", "f8"),  # for which an incident has been kept from learning
+        ("key_rested", "f8"),  # seconds since an incident opened in any field of its key
         ("rehearsed", "i4"),  # whether it is one of the first readings, which are gone over again
     ]
 )
@@ -51,6 +52,12 @@ def surprise(density: Record, value: float) -> float:
 def present(mean: float, latest: float) -> float:
     """A short mean of departures, as far as the latest still bears it out."""
     return min(max(mean, min(1.5 * latest, 0.0)), max(1.5 * latest, 0.0))
+
+
+@step
+def toward(estimate: float, usual: float, noise: float) -> float:
+    """A rough estimate, brought as near to the usual value as its noise allows."""
+    return min(max(usual, estimate - noise), estimate + noise)
 
 
 class Measure(NamedTuple):

@@ -1,8 +1,10 @@
-"""Weighs the comparisons into one score, by a small network whose weights ship with the package.
+"""Weighs the comparisons into one score, by small networks whose weights ship with the package.
 
-Each measure's ratios give a few numbers, and those of all measures give the log odds of a fault.
-`make train` fits the weights. Sums run across lanes and never along them, so that every processor
-adds in the same order.
+In each, a measure's ratios give a few numbers, and those of all measures give the log odds of a
+fault. A panel of them knows faults of every sort in real series, and is seldom sure. One more knows
+only those that plain noise makes certain, however fast the series and however often they recur.
+`make train` fits them all. Sums run across lanes and never along them, so that every processor adds
+in the same order.
 """
 
 import math
@@ -17,12 +19,16 @@ from oddwatch.operators.views import comparison
 from oddwatch.operators.views.comparison import MARKS, Lanes
 
 RATIOS = MARKS + 1
-EACH, HIDDEN, CONTEXT = 6, 32, 2
+EACH, HIDDEN, CONTEXT = 8, 32, 2
 USUAL_CADENCE = 300.0
+PANEL = 3  # networks, whose odds are averaged
+UNLIKELY = -10.0  # log odds by the first, below which no other is asked
+COMMON = 3.0  # nats of rarity below the bar, from which the slope is 1
 ORDINARY = -30.0  # the log odds, and the rarity, of a reading that stands out in no lane
 
 
 def weights_dtype(lanes: Lanes) -> np.dtype:
+    """Of one network."""
     measures = len(lanes.measures)
     return np.dtype(
         [
@@ -36,6 +42,7 @@ def weights_dtype(lanes: Lanes) -> np.dtype:
             # Healthy series pass the bar once a month. It is higher for the fast and the young.
             ("bar", "f8"),
             ("by_pace", "f8"),
+            ("by_haste", "f8"),  # for the square of a pace above 0
             ("by_youth", "f8"),
             ("slope", "f8"),  # nats of rarity for each of odds
         ]
@@ -48,9 +55,10 @@ def work_fields(lanes: Lanes) -> list[tuple[Any, ...]]:
     return [
         ("values", lanes.values),
         ("numbers", lanes.numbers),
-        ("scratch", [("odds", "f8"), ("hidden", "f4", (HIDDEN,)), ("inputs", "f4", (inputs,))]),
+        ("odds", "f8", (2,)),  # by the panel, and by the last network
+        ("scratch", [("hidden", "f4", (HIDDEN,)), ("inputs", "f4", (inputs,))]),
         ("traits", lanes.traits.dtype),
-        ("weights", weights_dtype(lanes)),
+        ("weights", weights_dtype(lanes), (PANEL + 1,)),
     ]
 
 
@@ -74,10 +82,6 @@ def make_work(dtype: np.dtype, lanes: Lanes, weights: NDArray[np.void] | str) ->
 def _log_odds(weights: Record, traits: Record, numbers: Record, scratch: Record) -> float:
     ratios, inputs, hidden = numbers["ratios"], scratch["inputs"], scratch["hidden"]
     count, zero = traits["measures"], np.float32(0.0)
-    # Sides count only against that of the first measure, so a series and its negative score alike.
-    side = ratios[MARKS, 0]
-    for at in range(traits["lanes"] - count):
-        ratios[MARKS, at] *= side
     for each in range(EACH):
         sums = inputs[each * count :]
         for at in range(count):
@@ -99,21 +103,51 @@ def _log_odds(weights: Record, traits: Record, numbers: Record, scratch: Record)
 
 
 @step
-def weigh(reference: Record, work: Record, resolution: float, more: float, cadence: float) -> float:
+def youth(reference: Record) -> float:
+    """1 after warm-up, and falling as the marks come to rest on more readings."""
+    return math.sqrt(10 / max(reference["stretches"], 10))
+
+
+@step
+def pace(cadence: float) -> float:
+    """The log of how much faster a series is than most."""
+    return math.log(USUAL_CADENCE / min(max(cadence, 1e-3), 12 * USUAL_CADENCE))
+
+
+@step
+def _rarity(weights: Record, odds: float, young: float, fast: float) -> float:
+    bar = weights["bar"] + weights["by_youth"] * young + weights["by_pace"] * fast
+    bar += weights["by_haste"] * max(fast, 0.0) ** 2
+    return min(weights["slope"] * (odds - bar), odds - bar + COMMON)
+
+
+@step
+def weigh(
+    reference: Record, work: Record, resolution: float, more: float, cadence: float, wariness: float
+) -> float:
     """The rarity of the measures in hand: −ln of how many times a month a healthy series has it.
 
-    `more` is one further input, from 0 to 1.
+    `more` is one further input, from 0 to 1. `wariness` raises the panel's bar.
     """
-    weights, traits, scratch = work["weights"], work["traits"], work["scratch"]
-    scratch["odds"] = ORDINARY
+    traits, numbers, scratch = work["traits"], work["numbers"], work["scratch"]
     if not comparison.stands_out(reference, traits, work["values"]):
         return ORDINARY
-    comparison.compare(reference, traits, work["values"], resolution, work["numbers"])
-    # 1 after warm-up, and falling as the marks come to rest on more readings.
-    youth = math.sqrt(10 / max(reference["stretches"], 10))
-    inputs = scratch["inputs"]
-    inputs[len(inputs) - 2], inputs[len(inputs) - 1] = youth, more
-    scratch["odds"] = _log_odds(weights, traits, work["numbers"], scratch)
-    pace = math.log(USUAL_CADENCE / min(max(cadence, 1e-3), 12 * USUAL_CADENCE))
-    bar = weights["bar"] + weights["by_pace"] * pace + weights["by_youth"] * youth
-    return max(weights["slope"] * (scratch["odds"] - bar), ORDINARY + 1)
+    comparison.compare(reference, traits, work["values"], resolution, numbers)
+    # Sides count only against that of the first measure, so a series and its negative score alike.
+    side = numbers["ratios"][MARKS, 0]
+    for at in range(traits["lanes"] - traits["measures"]):
+        numbers["ratios"][MARKS, at] *= side
+    inputs, young, fast = scratch["inputs"], youth(reference), pace(cadence)
+    inputs[len(inputs) - 2], inputs[len(inputs) - 1] = young, more
+    odds, weights = work["odds"], work["weights"]
+    odds[0], odds[1] = 0.0, ORDINARY
+    for asked in range(PANEL + 1):
+        answer = _log_odds(weights[asked], traits, numbers, scratch)
+        if asked == PANEL:
+            odds[1] = answer
+        else:
+            odds[0] += (answer - odds[0]) / (asked + 1)
+        if asked == 0 and answer < UNLIKELY:
+            break
+    likely = _rarity(weights[0], odds[0] - wariness, young, fast)
+    return max(likely, _rarity(weights[PANEL], odds[1], young, fast), ORDINARY + 1)

@@ -17,7 +17,7 @@ from oddwatch.operators.views.catalogue import LANES
 from tests.series import noise, often, opened, times
 
 # Of every part's layout and version. A new layout needs a new version in `PART_VERSIONS`.
-LAYOUT = "3d176c30fc759aab"
+LAYOUT = "3ebb8e736a9d143d"
 
 
 def test_a_new_layout_needs_a_new_version():

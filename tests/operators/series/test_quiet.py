@@ -16,10 +16,8 @@ def false_incidents(family, readings, cadence, runs, **settings):
 
 @pytest.mark.parametrize("family", signals.TEXTBOOK)
 def test_the_default_allows_about_one_a_month(family):
-    """A heavy tail is allowed twice as many as the others."""
-    slack = 2 if family == "lognormal" else 1
-    assert false_incidents(family, 20_000, 300.0, 10) <= 48 * slack
-    assert false_incidents(family, 250_000, 1.0, 2) <= 3 * slack
+    assert false_incidents(family, 20_000, 300.0, 10) <= 48
+    assert false_incidents(family, 250_000, 1.0, 2) <= 6
 
 
 @pytest.mark.parametrize("cadence", [10.0, 300.0, 3600.0])

@@ -49,10 +49,16 @@ def close(found, wanted):
 def test_change():
     out, _ = measured("change", X[:400])
     baseline = np.r_[0, X.cumsum() / np.arange(1, 701)][:400]
-    close(out["fast_change"], (fading(X, 2.5) - fading(X, 32))[:400])
     close(out["slow_change"], fading(X, 8)[:400] - baseline)
     four, latest = np.convolve(X, np.ones(4) / 4)[:400] - baseline, 1.5 * (X[:400] - baseline)
     close(out["shift"], np.median([four, latest, 0 * four], axis=0))
+
+
+def test_swings():
+    out, _ = measured("swings", X[:400])
+    close(out["swing"], fading(abs(X - fading(X, 8)), 16)[:400])
+    out, _ = measured("swings", np.repeat([1.0, -1] * 20 + [1, 1, -1], 3))
+    assert out["stay"][-12:].tolist() == [-1, -2, -3, 1, 2, 3, 4, 5, 6, -1, -2, -3]
 
 
 def test_spread():
@@ -81,8 +87,10 @@ def test_cycles_go_by_the_median_of_the_last_five_days():
     out, _ = measured("cycles", X[:240])
     days = X[:240].reshape(10, 24)
     wanted = [days[day] - np.median(days[max(day - 5, 0) : day], axis=0) for day in range(1, 10)]
-    close(out["daily"][24:], np.ravel(wanted))
-    assert np.isnan(out["daily"][:24]).all() and np.isnan(out["weekly"][:192]).all()
+    residuals = np.ravel(wanted)
+    close(out["daily_16"][24:], fading(residuals, 8))
+    close(out["daily_change"][24:], residuals - np.r_[0, fading(residuals, 16)[:-1]])
+    assert np.isnan(out["daily_16"][:24]).all() and np.isnan(out["weekly"][:192]).all()
 
 
 def test_a_shape_is_as_far_as_its_nearest_cluster():
@@ -97,6 +105,13 @@ def test_order_sees_only_the_jump_that_was_never_made():
     stages = np.repeat(10.0 * np.array([0, 1, 2] * 12 + [0, 2]), 8)
     out, _ = measured("order", stages + 0.1 * X[: len(stages)])
     assert np.flatnonzero(out["order"]).tolist() == [len(stages) - 8]
+
+
+def test_order_is_not_asked_of_levels_that_the_series_only_drifts_between():
+    tide = 20 * np.sin(np.arange(3000) / 40)
+    tide[2800:] *= -1
+    out, _ = measured("order", tide + 0.1 * np.resize(X, 3000))
+    assert not out["order"].any()
 
 
 def test_the_marks_are_the_ranked_blocks_that_have_waited():
