@@ -11,18 +11,15 @@ from oddwatch.operators.views.catalogue import LANES
 from oddwatch.operators.views.comparison import BODY, CLEAN
 from oddwatch.operators.views.weighing import ORDINARY
 
-_LEVEL, _STEP, _ERROR, _RUN = (
-    LANES.index[name] for name in ("level", "step", "error", "inner_run")
-)
-_MEAN, _DAILY, _OFF_CYCLE = (
-    LANES.index[name] for name in ("slow_change", "daily_16", "daily_change")
+_LEVEL, _STEP, _ERROR, _MEAN, _DAILY, _RUN = (
+    LANES.index[name] for name in ("level", "step", "error", "slow_change", "daily_16", "inner_run")
 )
 _MEASURES = len(LANES.measures)
 MARGIN = 1.9  # times the ordinary highest, at which a reading is as rare as once a month
 MOST_STRETCHES = 512.0  # of which the ordinary highest is the highest
 STEEPENING = 1.5  # of the power, from the known tail to the part beyond it
 GENTLEST, STEEPEST = 3.0, 13.0
-UNCONFIRMED = 2.5  # nats, for a reading that the weighing finds ordinary
+UNCONFIRMED = 3.5  # nats, for a reading that the weighing finds ordinary
 
 
 @step
@@ -62,7 +59,7 @@ def raised(
     """
     most = of_level(reference, values, resolution)
     error = ORDINARY if in_incident else _either_way(reference, values, _ERROR, resolution)
-    if error > 0 and max(most, _either_way(reference, values, _OFF_CYCLE, resolution)) > 0:
+    if most > 0:
         most = max(most, error - UNCONFIRMED)
     if reference["marks"][BODY, _STEP] > 4 * resolution:
         most = max(most, _rarity(reference, _RUN, values["inner_run"], 2.0))

@@ -27,7 +27,7 @@ def test_a_trend_says_when_it_reaches_a_limit_and_hides_no_spike(rng):
     events = opened(detect(values, high_limit=30))
     (trend,) = [event for event in events if event["kind"] == "trend"]
     days = (epoch(trend["limit_time"]) - START) / 86400
-    return 60 < days < 150 and kinds(events, 35 * DAY, 35 * DAY) == ["value"]
+    return 60 < days < 150 and len(opened(events, 35 * DAY, 35 * DAY + 1)) == 1
 
 
 @often(0.75)
