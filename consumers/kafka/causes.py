@@ -74,15 +74,17 @@ def refusal(error: KafkaError, worker: WorkerSettings) -> str | None:
 
 def is_hang_up(error: KafkaError) -> bool:
     """The client notices a closed connection in this way if it was writing or reading just then."""
-    return bool(re.search(r"(Send|Receive) failed.*(Broken pipe|reset by peer)", error.str()))
+    words = r"(Send|Receive) failed.*(Broken pipe|reset by peer)|SSL connection closed by peer"
+    return bool(re.search(words, error.str()))
 
 
 def hung_up(worker: WorkerSettings) -> str:
-    """A listener that expects more security closes the connection without a word."""
+    """A listener that expects other security closes the connection without a word."""
     lacking = " or ".join(
         name for name, part in (("TLS", "SSL"), ("SASL", "SASL")) if part not in protocol(worker)
     )
     advice = f" Does it need {lacking}? security.protocol is {protocol(worker)}." if lacking else ""
+    advice += " Is it a PLAINTEXT broker listener?" * ("SSL" in protocol(worker))
     return f"it closed the connection.{advice}"
 
 

@@ -209,6 +209,8 @@ def test_a_bad_property_is_named_before_any_connection(secured, properties, word
 def test_a_broken_pipe_is_a_hang_up():
     broken = "ssl://kafka:9093/bootstrap: Send failed: error:80000020:system library::Broken pipe"
     assert causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, broken))
+    closed = "ssl://kafka:9093/bootstrap: Disconnected: SSL connection closed by peer"
+    assert causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, closed))
     assert not causes.is_hang_up(KafkaError(KafkaError._TRANSPORT, "Connection refused"))
 
 
