@@ -67,4 +67,6 @@ def raised(
         return rarity
     for at in (_MEAN, _DAILY):
         most = max(most, _either_way(reference, values, at, resolution))
-    return max(rarity, most, error)
+    # The fewer the readings that a highest rests on, the more often a month passes it.
+    youth = math.log(MOST_STRETCHES / min(reference["learned"][_LEVEL] + 1, MOST_STRETCHES))
+    return max(rarity, max(most, error) - youth, min(most, 1.0))
