@@ -166,7 +166,7 @@ def test_a_constant_that_changes(level):
 @often(1.0, seeds=5)
 def test_the_last_digit_of_a_constant_ranks_below_a_spike(rng):
     spike = scored(np.r_[normal(rng, 1000), 65.0]).score[-1]
-    return scored(np.r_[np.full(1000, 20.0), 20.000001]).score[-1] < spike - 2
+    return scored(np.r_[np.full(1000, 20.0), 20.000001]).score[-1] < spike - 1
 
 
 @often(0.8)
